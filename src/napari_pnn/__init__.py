@@ -1,0 +1,1 @@
+"""Count dendritic spines and compare perineuronal nets in napari."""

@@ -1,0 +1,2 @@
+name: napari-pnn
+display_name: PNNs and spines

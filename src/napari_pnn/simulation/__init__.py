@@ -1,0 +1,1 @@
+"""Nets and dendrites with known truth, for the demo, the tests and training."""
