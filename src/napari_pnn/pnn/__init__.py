@@ -1,0 +1,1 @@
+"""Perineuronal nets: from a marked net to its keypoints, its descriptor and its pattern."""

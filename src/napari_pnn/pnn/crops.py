@@ -1,0 +1,157 @@
+"""Bring every net of a study to one size of pixel and one scale of brightness, and flag doubts."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy.spatial import KDTree
+
+from napari_pnn.errors import InputError
+
+WORKING_PIXEL_UM = 0.124
+"""The pixel size of the method's own images, estimated from their optics."""
+
+CROP_UM = 49.6
+"""The side of a crop: 400 working pixels."""
+
+MOST_PIXELS = 25_000_000
+"""The largest image searched for keypoints, whose blurred copies then take about 2 GB."""
+
+FEWEST_KEYPOINTS = 10
+"""With fewer, one keypoint more or less changes much of the descriptor."""
+
+MOST_SATURATED_SHARE = 0.001
+"""Of the crop, and so about 1% of the net, which covers roughly a tenth of it."""
+
+COARSEST_PIXEL_UM = 0.3
+"""The holes of the mesh are about 1 µm across, and it takes three pixels to show one."""
+
+_SAME_PIXEL_TOLERANCE = 0.01
+_COMMON_BIT_DEPTHS = (8, 12, 14, 16)
+
+
+@dataclass(frozen=True)
+class Crop:
+    """One net, ready for `find_keypoints`."""
+
+    pixels: np.ndarray
+    """float32 on the 0-255 scale, at the working pixel size."""
+    origin_yx: tuple[int, int]
+    """The first pixel of the source plane that the crop covers."""
+    step_yx: tuple[float, float]
+    """Source pixels to one pixel of the crop."""
+    runs_off_field: bool
+    saturated_share: float
+    """The share of the covered source pixels that are at full scale."""
+
+    def to_image(self, points_yx: np.ndarray) -> np.ndarray:
+        """Where points (n, 2) of the crop lie in the source plane."""
+        # Resampling keeps the outer edges of the pixels in place, not their centres.
+        return (np.asarray(points_yx) + 0.5) * self.step_yx - 0.5 + self.origin_yx
+
+
+def full_scale(brightest: float, is_float: bool) -> float:
+    """The grey value that maps to 255, from the brightest value of the whole study.
+
+    This is for files that do not declare their depth: 12-bit data usually sits in 16-bit files.
+    """
+    if not math.isfinite(brightest):
+        raise InputError("The images hold values that are not finite numbers.")
+    if is_float and brightest <= 1:
+        return 1.0
+    needed = math.ceil(brightest).bit_length() if brightest > 0 else 0
+    bits = next((depth for depth in _COMMON_BIT_DEPTHS if depth >= needed), needed)
+    return float(2**bits - 1)
+
+
+def crop_net(
+    plane: np.ndarray,
+    centre_yx: tuple[float, float] | None,
+    pixel_um: float,
+    full_scale: float,
+    *,
+    working_um: float = WORKING_PIXEL_UM,
+    crop_um: float = CROP_UM,
+) -> Crop:
+    """Cut the net at `centre_yx` out of a plane, or take the whole plane if that is None.
+
+    A crop that runs off the field is smaller, because the edge of any padding could add keypoints.
+    """
+    if plane.ndim != 2 or plane.size == 0:
+        raise InputError(f"A net is cut from one plane, not from an image of shape {plane.shape}.")
+    for name, value in [
+        ("pixel size", pixel_um),
+        ("working pixel size", working_um),
+        ("crop size", crop_um),
+        ("full-scale grey value", full_scale),
+    ]:
+        if not 0 < value < math.inf:
+            raise InputError(f"The {name} must be a positive number, not {value:g}.")
+
+    zoom = pixel_um / working_um
+    if abs(zoom - 1) <= _SAME_PIXEL_TOLERANCE:
+        zoom = 1.0
+    if centre_yx is None:
+        source, origin, runs_off_field = plane, (0, 0), False
+    else:
+        side = max(1, round(crop_um / working_um / zoom))
+        source, origin = _window(plane, centre_yx, side)
+        runs_off_field = source.shape != (side, side)
+
+    scaled = np.nan_to_num(source.astype(np.float32)) * np.float32(255 / full_scale)
+    pixels = _resample(np.clip(scaled, 0, 255), zoom)
+    return Crop(
+        pixels=pixels,
+        origin_yx=origin,
+        step_yx=(source.shape[0] / pixels.shape[0], source.shape[1] / pixels.shape[1]),
+        runs_off_field=runs_off_field,
+        saturated_share=float(np.mean(source >= full_scale)),
+    )
+
+
+def too_few_keypoints(count: int) -> bool:
+    """Whether the descriptor rests on too few keypoints to be trusted."""
+    return count < FEWEST_KEYPOINTS
+
+
+def saturated(share: float) -> bool:
+    """Whether so much of a crop is at full scale that part of the mesh is lost."""
+    return share > MOST_SATURATED_SHARE
+
+
+def too_coarse(pixel_um: float) -> bool:
+    """Whether pixels of this size cannot resolve the mesh."""
+    return pixel_um > COARSEST_PIXEL_UM
+
+
+def overlapping(centres_um: np.ndarray, crop_um: float = CROP_UM) -> np.ndarray:
+    """For each net (n, 2) of one field, whether the centre of another lies inside its crop."""
+    centres = np.asarray(centres_um, dtype=float).reshape(len(centres_um), 2)
+    distances, _ = KDTree(centres).query(centres, k=2, p=np.inf)
+    return distances[:, 1] < crop_um / 2
+
+
+def _window(
+    plane: np.ndarray, centre_yx: tuple[float, float], side: int
+) -> tuple[np.ndarray, tuple[int, int]]:
+    """The part of a square around the centre that lies in the plane, and its first pixel."""
+    y, x = centre_yx
+    height, width = plane.shape
+    if not (-0.5 <= y < height - 0.5 and -0.5 <= x < width - 0.5):
+        raise InputError(f"The net at y {y:g}, x {x:g} is outside the {height} × {width} image.")
+    top, left = (math.floor(centre - side / 2 + 1) for centre in centre_yx)
+    origin = (max(top, 0), max(left, 0))
+    return plane[origin[0] : top + side, origin[1] : left + side], origin
+
+
+def _resample(pixels: np.ndarray, zoom: float) -> np.ndarray:
+    height, width = (max(1, round(side * zoom)) for side in pixels.shape)
+    if height * width > MOST_PIXELS:
+        raise InputError(
+            f"At the working pixel size this net would be {height} × {width} pixels. "
+            "Check the pixel size, and that the image shows one net and not a whole field."
+        )
+    # Neither method overshoots: ringing around a bright strand would be taken for keypoints.
+    method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
+    return cv2.resize(pixels, (width, height), interpolation=method)
