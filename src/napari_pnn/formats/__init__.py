@@ -1,0 +1,1 @@
+"""Images and label files in, tables out."""

@@ -1,0 +1,72 @@
+"""The table that says which animal and group each image belongs to."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from napari_pnn.errors import InputError
+from napari_pnn.formats.tables import IMAGE_KEYS, Table, read_table
+
+_ANIMAL_KEYS = ("animal", "animal_id")
+_GROUP_KEYS = ("group",)
+_REQUIRED = (IMAGE_KEYS, _ANIMAL_KEYS, _GROUP_KEYS)
+
+
+@dataclass(frozen=True)
+class AnimalRow:
+    """`row` is the line in the file, and `extras` holds all other columns by their headings."""
+
+    row: int
+    image: str
+    animal: str
+    group: str
+    extras: dict[str, str]
+
+
+def read_animal_table(path: Path) -> list[AnimalRow]:
+    """One row for each image. A row that only repeats an earlier one is dropped."""
+    table = read_table(
+        path,
+        is_header=lambda keys: all(keys.intersection(spellings) for spellings in _REQUIRED),
+        needs="image, animal and group",
+    )
+    if not table.rows:
+        raise InputError(f"{path}: has no rows under its header")
+    animals, groups = table.text(table.find(*_ANIMAL_KEYS)), table.text(table.find(*_GROUP_KEYS))
+    columns = (table.lines, table.image_names(), animals, groups, _extras(table))
+    by_image: dict[str, AnimalRow] = {}
+    for row in map(AnimalRow, *columns):
+        for field in ("image", "animal", "group"):
+            if not getattr(row, field):
+                raise table.error(row.row, f"{field} is empty")
+        earlier = by_image.setdefault(row.image, row)
+        if replace(row, row=earlier.row) != earlier:
+            raise table.error(row.row, f"{row.image!r} has other values in row {earlier.row}")
+    rows = list(by_image.values())
+    _check_spelling(table, rows)
+    return rows
+
+
+def _extras(table: Table) -> list[dict[str, str]]:
+    required = {table.find(*spellings) for spellings in _REQUIRED}
+    positions: dict[str, int] = {}
+    for position, (heading, key) in enumerate(zip(table.headings, table.keys, strict=True)):
+        if key in required or not (heading or any(row[position] for row in table.rows)):
+            continue
+        if not heading or heading in positions:
+            heading = f"{heading} (column {position + 1})".strip()
+        positions[heading] = position
+    return [{name: row[position] for name, position in positions.items()} for row in table.rows]
+
+
+def _check_spelling(table: Table, rows: list[AnimalRow]) -> None:
+    """`M1` beside `m1` is more likely a slip than a second animal, and would inflate n."""
+    first_use: dict[tuple[str, ...], tuple[str, int]] = {}
+    for row in rows:
+        for kind, scope, name in (("group", "", row.group), ("animal", row.group, row.animal)):
+            known, line = first_use.setdefault((kind, scope, name.casefold()), (name, row.row))
+            if name != known:
+                raise table.error(
+                    row.row,
+                    f"{kind} {name!r} differs from {known!r} in row {line} only by letter case; "
+                    "spell them alike, or name them apart",
+                )

@@ -1,0 +1,34 @@
+"""Telling a colour image from one channel that was saved as RGB."""
+
+import numpy as np
+
+_RGB = {0: "red", 1: "green", 2: "blue"}
+_TINTS = {
+    (0,): "red",
+    (1,): "green",
+    (2,): "blue",
+    (0, 1): "yellow",
+    (0, 2): "magenta",
+    (1, 2): "cyan",
+}
+
+
+def colour_channels(rgb: np.ndarray, noise: float = 0) -> dict[int, str]:
+    """The components worth offering, by position along the last axis, which may end in alpha.
+
+    Grey, or one tint on black, is one channel. Differences up to `noise` do not count.
+    """
+    components = [rgb[..., position] for position in _RGB]
+    peaks = [float(component.max()) for component in components]
+    brightest = peaks.index(max(peaks))
+    alike = tuple(p for p in _RGB if _spread(components[p], components[brightest]) <= noise)
+    if len(alike) == len(_RGB):
+        return {brightest: "grey"}
+    if all(position in alike or peaks[position] <= noise for position in _RGB):
+        return {brightest: _TINTS[alike]}
+    return dict(_RGB)
+
+
+def _spread(first: np.ndarray, second: np.ndarray) -> float:
+    """The largest difference, without the wrap-around of unsigned integers."""
+    return float((np.maximum(first, second) - np.minimum(first, second)).max())

@@ -1,0 +1,196 @@
+"""Delimited tables: read as people save them, and written for Excel, R and pandas alike."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import charset_normalizer
+
+from napari_pnn.errors import InputError
+from napari_pnn.formats.access import opened
+from napari_pnn.formats.atomic import replacing
+from napari_pnn.formats.numerals import decimal_marks, parse_number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_BYTES = 100_000_000
+IMAGE_KEYS = ("image", "image_name", "file", "file_name", "filename")
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN_ROWS = 50
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_UNIT_SPELLINGS = {
+    "um": re.compile(r"(?<=_)(\u03bcm|microns?|micromet(er|re)s?)$"),
+    "px": re.compile(r"(?<=_)pixels?$"),
+}
+# Signs alone, as in +/+, have no operand and so make no formula. Leading apostrophes count,
+# so that text which already looks escaped comes back as it was.
+_FORMULA = re.compile(r"(?![+\-/ ]+\Z)['\s]*[=+\-@]")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as trimmed text. Columns go by their keys, such as `x_um` for the heading `X (µm)`."""
+
+    path: Path
+    headings: list[str]
+    keys: list[str]
+    lines: list[int]
+    rows: list[list[str]]
+    separator: str
+
+    def find(self, *keys: str) -> str | None:
+        """The first of these columns that the table has."""
+        return next((key for key in keys if key in self.keys), None)
+
+    def text(self, key: str | None) -> list[str]:
+        """A column's cells. All are blank for None, which `find` gives for an absent column."""
+        if key is None:
+            return [""] * len(self.rows)
+        if self.keys.count(key) > 1:
+            raise InputError(f"{self.path}: has more than one column {key}; rename or remove one")
+        position = self.keys.index(key)
+        return [row[position] for row in self.rows]
+
+    def image_names(self) -> list[str]:
+        """The image column, with paths that were typed on Windows in the portable form."""
+        return [name.replace("\\", "/") for name in self.text(self.find(*IMAGE_KEYS))]
+
+    def numbers(self, *keys: str | None) -> list[list[float | None]]:
+        """Columns as numbers, None where blank. Together they show what the decimal mark is."""
+        columns = [self.text(key) for key in keys]
+        mark = self._decimal_mark(columns)
+        numbers: list[list[float | None]] = [[] for _ in keys]
+        for key, cells, column in zip(keys, columns, numbers, strict=True):
+            for line, cell in zip(self.lines, cells, strict=True):
+                try:
+                    column.append(parse_number(cell, mark) if cell else None)
+                except ValueError as error:
+                    raise self.error(line, f"{key} {cell!r} {error}") from None
+        return numbers
+
+    def error(self, line: int, cause: str) -> InputError:
+        return _row_error(self.path, line, cause)
+
+    def _decimal_mark(self, columns: list[list[str]]) -> str | None:
+        if not any("," in cell for cell in chain(*columns)):
+            return "."
+        marks = decimal_marks(chain(*columns))
+        if not marks and self.separator == ";":  # Excel's separator where the comma is decimal.
+            return ","
+        return marks.pop() if len(marks) == 1 else None
+
+
+def read_table(path: Path, is_header: Callable[[set[str]], bool], needs: str) -> Table:
+    """Read the rows under the first one whose keys satisfy `is_header`.
+
+    That test also finds the separator and skips any title. `needs` puts it in words.
+    """
+    text = _read_text(path)
+    found = _find_header(text, is_header)
+    if found is None:
+        first = text.strip().partition("\n")[0].strip()[:80]
+        raise InputError(f"{path}: needs the columns {needs}, but starts with {first!r}")
+    separator, header_line, headings = found
+    width = len(headings)
+    lines, rows = [], []
+    for line, cells in _records(path, text, separator, after=header_line):
+        if any(cells[width:]):
+            raise _row_error(
+                path,
+                line,
+                f"has more cells than the {width} of the header; "
+                f"put quotes around values that contain {separator!r}",
+            )
+        if cells != headings:  # Files that were joined repeat their header.
+            lines.append(line)
+            rows.append(cells + [""] * (width - len(cells)))
+    return Table(path, headings, [_key(heading) for heading in headings], lines, rows, separator)
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """Write a table without its index. Text that Excel would run gets an apostrophe in front."""
+    safe = table.rename(columns=_escaped)
+    for name in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = safe[name].astype(object).map(_escaped)
+    text = safe.to_csv(index=False, lineterminator="\r\n")
+    # Excel needs the byte-order mark to show µ or ü. Without those it only gets in scripts' way.
+    encoding = "ascii" if text.isascii() else "utf-8-sig"
+    with replacing(path) as temporary:
+        temporary.write_bytes(text.encode(encoding, errors="replace"))
+
+
+def _read_text(path: Path) -> str:
+    with opened(path) as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path}: is larger than the {MAX_BYTES // 10**6} MB a table may have")
+    if content.startswith(_WORKBOOK_SIGNATURES):
+        raise InputError(f"{path}: is a workbook or an archive; save the sheet as CSV")
+    text = str(charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best() or "\0")
+    if "\0" in text:
+        raise InputError(f"{path}: is not a text table; save it as CSV UTF-8")
+    return text
+
+
+def _find_header(
+    text: str, is_header: Callable[[set[str]], bool]
+) -> tuple[str, int, list[str]] | None:
+    """The header's separator, line number and headings."""
+    # Line by line, so that a stray quote in a title cannot swallow the header.
+    top = islice(io.StringIO(text, newline=None), _HEADER_WITHIN_ROWS)
+    for number, line in enumerate(top, start=1):
+        for separator in _SEPARATORS:
+            start = line[: csv.field_size_limit()]
+            headings = _tidied(
+                next(csv.reader([start], delimiter=separator, skipinitialspace=True))
+            )
+            if is_header({_key(heading) for heading in headings}):
+                return separator, number, headings
+    return None
+
+
+def _records(path: Path, text: str, separator: str, after: int) -> Iterator[tuple[int, list[str]]]:
+    """The rows below a line that are not empty, each with the number of its first line."""
+    below = islice(io.StringIO(text, newline=None), after, None)
+    reader = csv.reader(below, delimiter=separator, skipinitialspace=True, strict=True)
+    line = after + 1
+    try:
+        for record in reader:
+            if any(cells := _tidied(record)):
+                yield line, cells
+            line = after + reader.line_num + 1
+    except csv.Error as error:
+        raise _row_error(path, line, f"has a stray quote or an endless cell ({error})") from error
+
+
+def _tidied(cells: list[str]) -> list[str]:
+    return [
+        (cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell).strip()
+        for cell in cells
+    ]
+
+
+def _escaped(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _key(heading: str) -> str:
+    key = "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", heading).casefold()))
+    for unit, spelling in _UNIT_SPELLINGS.items():
+        key = spelling.sub(unit, key)
+    return key
+
+
+def _row_error(path: Path, line: int, cause: str) -> InputError:
+    return InputError(f"{path}, row {line}: {cause}")
