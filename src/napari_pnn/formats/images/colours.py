@@ -23,7 +23,7 @@ def colour_channels(rgb: np.ndarray, noise: float = 0) -> dict[int, str]:
     brightest = peaks.index(max(peaks))
     alike = tuple(p for p in _RGB if _spread(components[p], components[brightest]) <= noise)
     if len(alike) == len(_RGB):
-        return {brightest: "grey"}
+        return {brightest: ""}  # Unnamed, like the channel of any other grey image.
     if all(position in alike or peaks[position] <= noise for position in _RGB):
         return {brightest: _TINTS[alike]}
     return dict(_RGB)
