@@ -1,0 +1,49 @@
+"""The command that rebuilds the shipped weights."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from napari_pnn.errors import InputError
+from napari_pnn.progress import Progress
+
+
+def register(commands: argparse._SubParsersAction) -> None:
+    parser = commands.add_parser(
+        "pretrain",
+        help="rebuild a shipped model from labelled planes and simulation",
+        description="Train a model from scratch. With the defaults, this is how the shipped ones "
+        "were made; that takes minutes on a large GPU and days on a CPU. A stopped run resumes.",
+    )
+    layout = "a folder with images/, points.csv and scoring.json"
+    parser.add_argument("training", type=Path, help=f"{layout}, to learn from")
+    parser.add_argument("validation", type=Path, help="another, on which the threshold is chosen")
+    parser.add_argument("--out", type=Path, required=True, metavar="MODEL", help="folder to write")
+    parser.add_argument("--architecture", default="unet", help="unet (default), window3 or window7")
+    parser.add_argument("--steps", type=int, help="training steps")
+    parser.add_argument("--simulated", type=int, metavar="N", help="stacks to simulate")
+    parser.add_argument("--device", help="cpu or cuda (default: the fastest)")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace, progress: Progress) -> None:
+    from napari_pnn.workflows.pretraining import default_plan, pretrain
+
+    plan = default_plan(args.architecture)
+    if args.steps is not None:
+        plan = replace(plan, recipe=replace(plan.recipe, steps=args.steps))
+    if args.simulated is not None:
+        plan = replace(plan, simulated=args.simulated)
+    if plan.recipe.steps < 1 or plan.simulated < 0:
+        raise InputError("--steps must be at least 1, and --simulated at least 0")
+    card = pretrain(
+        args.training,
+        args.validation,
+        args.out,
+        args.architecture,
+        plan,
+        device=args.device,
+        progress=progress,
+    ).card
+    scores = ", ".join(f"{name} {score:.3f}" for name, score in card.scores.items())
+    print(f"Saved {args.out}: threshold {card.threshold:.2f}, {scores}")

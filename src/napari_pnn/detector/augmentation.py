@@ -1,0 +1,95 @@
+"""Make crops look as if other microscopes had taken them."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from napari_pnn.detector.crops import Crops
+from napari_pnn.detector.dice import Dice
+
+
+def augment(crops: Crops, dice: Dice) -> Crops:
+    crops = _lift_planes(crops, dice)
+    crops = _blank_some(crops, dice)
+    slabs = _record(_relight(_refocus(crops.slabs, dice), dice), dice)
+    # Some stacks pose as single planes. A missing neighbour is an exact copy, as in prediction.
+    missing = crops.missing | dice.chance(0.12)
+    return replace(crops, slabs=torch.where(missing, slabs[:, 1:2], slabs), missing=missing)
+
+
+def _lift_planes(crops: Crops, dice: Dice) -> Crops:
+    """Turn some single planes into stacks, by draping each over a hilly surface.
+
+    Otherwise a network that is given real planes and simulated stacks would learn how real
+    things look only for images without neighbours.
+    """
+    side = crops.slabs.shape[-1]
+    lifted = crops.missing[:, :1] & crops.missing[:, 2:] & dice.chance(0.45)
+    height = dice.normal() * 0.6 + dice.uniform(0, 0.6) * dice.hills(side, side // 10)
+    defocus = torch.arange(-1, 2, device=height.device).view(1, 3, 1, 1) - height
+    defocus = defocus / dice.factor(0.6, 1.6)
+    sharp = torch.exp(-(defocus**2) / 2)
+    glow = dice.uniform(0.1, 0.6) * (1 - sharp) / (1 + (defocus / 3) ** 2)
+    plane = crops.slabs[:, 1:2]
+    stack = sharp * plane + glow * _box_blur(_box_blur(plane, 5), 5)
+
+    row, column = crops.points[..., 1:].round().clamp(0, side - 1).long().unbind(-1)
+    points = crops.points.clone()
+    points[..., 0] += lifted.view(-1, 1) * height.flatten(1).gather(1, row * side + column)
+    slabs = torch.where(lifted, stack, crops.slabs)
+    return replace(crops, slabs=slabs, missing=crops.missing & ~lifted, points=points)
+
+
+def _blank_some(crops: Crops, dice: Dice) -> Crops:
+    """Empty a few crops, and give some the black margin that aligning a stack leaves."""
+    blank = dice.chance(0.02)
+    margin = dice.chance(0.2) & ~crops.inside
+    return replace(
+        crops,
+        slabs=torch.where(blank | margin, -dice.factor(0.01, 0.3), crops.slabs),
+        inside=crops.inside | blank,
+        background=crops.background | blank,
+        points=crops.points + 1000 * blank[:, 0],
+    )
+
+
+def _refocus(slabs: Tensor, dice: Dice) -> Tensor:
+    """Blur or sharpen, and shake the neighbours as a breathing animal does."""
+    side = slabs.shape[-1]
+    soft = _box_blur(slabs, 3)
+    slabs = slabs + dice.chance(0.4) * dice.uniform(-1, 1.5) * (slabs - soft)
+    shake = dice.chance(0.3) * dice.normal(6) * (2 * 0.6 / side)
+    shake[:, 2:4] = 0
+    steps = (2 * torch.arange(side, device=slabs.device) + 1) / side - 1
+    grid = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1) + shake.view(-1, 1, 1, 2)
+    planes = slabs.reshape(-1, 1, side, side)
+    return functional.grid_sample(planes, grid, align_corners=False).view_as(slabs)
+
+
+def _relight(slabs: Tensor, dice: Dice) -> Tensor:
+    """Change the response curve, and make the illumination and the background uneven."""
+    side = slabs.shape[-1]
+    gamma = dice.factor(0.6, 1.8) ** dice.chance(0.5)
+    slabs = slabs.sign() * ((slabs.abs() + 0.02) ** gamma - 0.02**gamma)
+    slabs = slabs * torch.exp(dice.uniform(0, 0.35) * dice.hills(side, 4) + 0.04 * dice.normal(3))
+    return slabs + dice.chance(0.3) * dice.factor(0.005, 0.06) * dice.hills(side, side // 12).exp()
+
+
+def _record(slabs: Tensor, dice: Dice) -> Tensor:
+    """Add photon and read noise, then clip at both ends."""
+    photons = dice.factor(10, 1500)
+    expected = (slabs.clamp(min=0) + dice.factor(0.002, 0.3)) * photons
+    read_noise = dice.factor(0.05, 1.5) * dice.normal(3, slabs.shape[-1])
+    noise = (dice.counts(expected) - expected + read_noise) / photons
+    # Coarse pixels, filters and compression all make noise clump.
+    noise = noise.lerp(2 * _box_blur(noise, 3), dice.chance(0.4) * dice.uniform(0, 1))
+    slabs = slabs + dice.chance(0.55) * noise
+    black = torch.where(dice.chance(0.15), dice.uniform(0, 0.06), -torch.inf)
+    white = torch.where(dice.chance(0.15), dice.uniform(0.35, 1), torch.inf)
+    return slabs.clamp(black, white)
+
+
+def _box_blur(images: Tensor, side: int) -> Tensor:
+    return functional.avg_pool2d(images, side, 1, side // 2, count_include_pad=False)

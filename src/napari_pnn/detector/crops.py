@@ -1,0 +1,145 @@
+"""Cut random, turned and rescaled crops from labelled images, a whole batch at a time."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from napari_pnn.detector.background import plain_background
+from napari_pnn.detector.dice import Dice
+from napari_pnn.detector.labels import LabelledImage
+
+_FAR_AWAY = 1e5  # Where the points that only fill up a table lie.
+_MOST_POINTS_A_CROP = 112
+
+
+class Kind(IntEnum):
+    POSITIVE = 0
+    NEGATIVE = 1
+    DOUBTFUL = 2
+
+
+@dataclass(frozen=True)
+class Crops:
+    slabs: Tensor
+    """(batch, 3, side, side), with the background near 0 and bright things near 1."""
+    missing: Tensor
+    """(batch, 3, 1, 1): true for a neighbour that the stack does not have."""
+    inside: Tensor
+    """(batch, 1, side, side): false beyond the image's edge, where it is mirrored."""
+    background: Tensor
+    """(batch, 1, side, side): true where whatever is unlabelled is known to be background."""
+    points: Tensor
+    """(batch, n, 3): slabs from the middle one, then row and column in the crop."""
+    kinds: Tensor
+
+
+class CropSource:
+    """Holds all images in one flat array on the device, so that a batch is a few look-ups."""
+
+    def __init__(
+        self, images: Sequence[LabelledImage], working_um: float, device: torch.device
+    ) -> None:
+        pixels, background, points, shapes = [], [], [], []
+        for original in images:
+            image = original.at_working_scale(working_um)
+            stack, known = np.asarray(image.stack), image.complete_mask()
+            if not known.all():
+                known = known | np.stack([plain_background(slab) for slab in stack])
+            dark, bright = np.percentile(stack[:, ::2, ::2], [5, 99.9])
+            scaled = (torch.from_numpy(stack).to(device) - dark) / (bright - dark or 1.0)
+            pixels.append(scaled.clamp(-100, 100).half().flatten())
+            background.append(torch.tensor(known, device=device).flatten())
+            # One filler keeps the table from being empty.
+            groups = (image.positives, image.negatives, image.doubtful, np.full((1, 3), _FAR_AWAY))
+            kinds = np.repeat([*Kind, Kind.DOUBTFUL], [len(group) for group in groups])
+            points.append(torch.tensor(np.column_stack([np.concatenate(groups), kinds])).float())
+            shapes.append(stack.shape)
+        self._pixels, self._background = torch.cat(pixels), torch.cat(background)
+        self._points = pad_sequence(points, batch_first=True, padding_value=_FAR_AWAY).to(device)
+        self._shapes = torch.tensor(shapes, device=device)
+        sizes = self._shapes.prod(1)
+        self._starts = sizes.cumsum(0) - sizes
+        self._decided = (self._points[..., 3] < Kind.DOUBTFUL).sum(1)
+        weights = torch.tensor([float(image.weight) for image in images], device=device)
+        self._shares = weights.cumsum(0) / weights.sum()
+
+    def draw(self, dice: Dice, side: int, zoom: float) -> Crops:
+        """One crop for each item of the dice, enlarged or shrunk by up to `zoom`."""
+        image = torch.searchsorted(self._shares[:-1], dice.uniform(0, 1).flatten())
+        shape, points = self._shapes[image], self._points[image]
+        centre = self._centres(dice, image, side)
+        to_image, to_crop = _turns(dice, zoom)
+        z_sign = torch.where(dice.chance(0.5), 1, -1).view(-1, 1)
+
+        steps = torch.arange(side, device=image.device) - (side - 1) / 2
+        grid = torch.stack(torch.meshgrid(steps, steps, indexing="ij"), -1)
+        at = (grid[None, ..., None, :] * to_image[:, None, None]).sum(-1) + centre[
+            :, None, None, 1:
+        ]
+        last = (shape[:, None, None, 1:] - 1).float()
+        inside = ((at >= -0.5) & (at <= last + 0.5)).all(-1)
+        at = last - (at.abs() % (2 * last).clamp(min=1) - last).abs().minimum(last)
+
+        wanted = centre[:, :1].long() + z_sign * torch.arange(-1, 2, device=image.device)
+        slab = wanted.clamp(min=0).minimum(shape[:, :1] - 1)
+        starts = (self._starts[image, None] + slab * shape[:, 1:].prod(1, True))[..., None, None]
+        width = shape[:, 2, None, None]
+
+        def index(yx: Tensor) -> Tensor:
+            return (yx[..., 0].long() * width + yx[..., 1].long())[:, None]
+
+        low = at.floor()
+        share, right = at - low, (low[..., 1] < last[..., 1])[:, None]
+        top = starts + index(low)
+        bottom = top + ((low[..., 0] < last[..., 0]) * width)[:, None]
+        upper, lower = (
+            self._pixels[row]
+            .float()
+            .lerp(self._pixels[row + right].float(), share[:, None, ..., 1])
+            for row in (top, bottom)
+        )
+
+        away = points[..., :3] - centre[:, None]
+        yx = (away[:, :, None, 1:] * to_crop[:, None]).sum(-1)
+        remoteness = yx.abs().amax(-1) + 1000 * (away[..., 0].abs() > 3)
+        nearest = remoteness.topk(min(_MOST_POINTS_A_CROP, yx.shape[1]), largest=False).indices
+        placed = torch.cat([(away[..., 0] * z_sign)[..., None], yx + (side - 1) / 2], -1)
+        return Crops(
+            slabs=upper.lerp(lower, share[:, None, ..., 0]),
+            missing=(slab != wanted)[..., None, None],
+            inside=inside[:, None],
+            background=self._background[starts[:, 1:2] + index(at.round())],
+            points=placed.take_along_dim(nearest[..., None], 1),
+            kinds=points[..., 3].take_along_dim(nearest, 1),
+        )
+
+    def _centres(self, dice: Dice, image: Tensor, side: int) -> Tensor:
+        """Most crops hold a label; the others lie anywhere. z is a whole slab."""
+        last, decided = self._shapes[image] - 1, self._decided[image]
+        label = self._points[image, (dice.uniform(0, 1).flatten() * decided).long(), :3]
+        jitter = dice.uniform(-1, 1, 3).flatten(1)
+        near = label + torch.cat([jitter[:, :1], 0.4 * side * jitter[:, 1:]], 1)
+        anywhere = dice.uniform(0, 1, 3).flatten(1) * (last + 1) - 0.5
+        centre = torch.where(dice.chance(0.7).view(-1, 1) & (decided[:, None] > 0), near, anywhere)
+        # Keeping away from the edges wastes less of the crop.
+        margin = (last / 2).clamp(max=side / 3)
+        margin[:, 0] = 0
+        centre = centre.clamp(margin, last - margin)
+        centre[:, 0].round_()
+        return centre
+
+
+def _turns(dice: Dice, zoom: float) -> tuple[Tensor, Tensor]:
+    """Random (batch, 2, 2) maps that turn, mirror and stretch, and their inverses."""
+    angle = dice.uniform(0, 2 * math.pi).flatten()
+    mirror = torch.where(dice.chance(0.5), 1, -1).flatten()
+    cos, sin = angle.cos(), angle.sin()
+    turn = torch.stack([cos, -sin * mirror, sin, cos * mirror], 1).view(-1, 2, 2)
+    stretch = (dice.factor(1 / zoom, zoom) * dice.factor(zoom**-0.3, zoom**0.3, 2)).view(-1, 2, 1)
+    return stretch * turn, (turn / stretch).transpose(1, 2)

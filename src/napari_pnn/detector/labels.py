@@ -1,0 +1,50 @@
+"""A labelled image, as training and evaluation take it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from napari_pnn.detector.slabs import Stack, read_slabs, resize, working_grid
+
+
+def _no_points() -> np.ndarray:
+    return np.empty((0, 3))
+
+
+@dataclass(frozen=True)
+class LabelledImage:
+    """Points are (n, 3) rows of (z, y, x) in pixels. What is unlabelled is unknown."""
+
+    stack: Stack
+    pixel_um: float
+    z_um: float | None
+    positives: np.ndarray
+    negatives: np.ndarray = field(default_factory=_no_points)
+    """Look-alikes that somebody rejected."""
+    doubtful: np.ndarray = field(default_factory=_no_points)
+    """Neither right nor wrong to find, even where labels are complete."""
+    complete: np.ndarray | bool = False
+    """Where every target is labelled: everywhere, nowhere, or a (Y, X) or (Z, Y, X) mask."""
+    weight: float = 1.0
+    """How often training draws on this image, against the others."""
+
+    def complete_mask(self) -> np.ndarray:
+        return np.broadcast_to(self.complete, self.stack.shape)
+
+    def at_working_scale(self, working_um: float) -> "LabelledImage":
+        """The same image and labels on a network's grid of slabs. Doing it twice does no harm."""
+        grid = working_grid(self.stack.shape, self.pixel_um, self.z_um, working_um)
+        complete = self.complete
+        if isinstance(complete, np.ndarray):
+            planes = self.complete_mask()[:: grid.step[0]]
+            complete = np.stack([resize(np.float32(1) * p, grid.shape[1:]) > 0.5 for p in planes])
+        return LabelledImage(
+            np.stack(list(read_slabs(self.stack, grid))),
+            working_um,
+            grid.slab_um,
+            grid.from_stack(self.positives),
+            grid.from_stack(self.negatives),
+            grid.from_stack(self.doubtful),
+            complete,
+            self.weight,
+        )

@@ -1,0 +1,129 @@
+"""The architectures. All take the same input and give the same output.
+
+In: (batch, 3, height, width), a normalised slab between its two neighbours.
+Out: (batch, 4, height / stride, width / stride). For each cell, the logit that a target is there
+and the (z, y, x) offset from the cell's centre to it, in slabs and pixels.
+"""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+from types import MappingProxyType
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+SIDE_MULTIPLE = 8
+"""Heights and widths must be multiples of this, and tiles must start on one."""
+REACH = 64
+"""No output depends on a pixel further away than this."""
+FIRST_CENTRE = 0.5
+"""The first cell's centre, in pixels: cells and windows have even sides."""
+
+
+class Network(nn.Module):
+    stride: int
+    pixel_um: float
+    """The pixel size that the architecture was designed for."""
+    merge_um: float
+    """Cells that point to within this distance of each other have seen the same target."""
+
+    def folded(self) -> "Network":
+        """A copy for prediction, with each batch norm folded into its convolution."""
+        network = copy.deepcopy(self).eval()
+        for block in [module for module in network.modules() if isinstance(module, _Block)]:
+            block[0], block[1] = fuse_conv_bn_eval(block[0], block[1]), nn.Identity()
+        return network
+
+
+class _Block(nn.Sequential):
+    def __init__(self, convolution: nn.Conv2d) -> None:
+        norm = nn.BatchNorm2d(convolution.out_channels)
+        super().__init__(convolution, norm, nn.ReLU(inplace=True))
+
+
+def _padded(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> _Block:
+    padding = (side - stride) // 2
+    return _Block(nn.Conv2d(inputs, outputs, side, stride, padding, bias=False))
+
+
+class UNet(Network):
+    """A small U-Net that never works at full resolution, which is where the time would go."""
+
+    stride = 2
+    pixel_um = 0.2
+    merge_um = 0.6
+
+    def __init__(self, widths: tuple[int, int, int] = (32, 56, 96)) -> None:
+        super().__init__()
+        fine, middle, coarse = widths
+        self.fine = nn.Sequential(_padded(3, fine, 6, 2), _padded(fine, fine))
+        self.middle = nn.Sequential(_padded(fine, middle, 2, 2), _padded(middle, middle))
+        self.coarse = nn.Sequential(
+            _padded(middle, coarse, 2, 2),
+            *(_padded(coarse, coarse) for _ in range(3)),
+            _padded(coarse, middle, 1),
+        )
+        self.middle_up = nn.Sequential(_padded(middle, middle), _padded(middle, fine, 1))
+        self.fine_up = _padded(fine, fine)
+        self.head = nn.Conv2d(fine, 4, 1)
+        # Targets are rare. Starting from that saves the first steps from unlearning the opposite.
+        self.head.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, 0]))
+
+    def forward(self, slabs: Tensor) -> Tensor:
+        fine = self.fine(slabs)
+        middle = self.middle(fine)
+        middle = middle + functional.interpolate(self.coarse(middle), scale_factor=2)
+        fine = fine + functional.interpolate(self.middle_up(middle), scale_factor=2)
+        return self.head(self.fine_up(fine))
+
+
+class SlidingWindow(Network):
+    """A classifier of square windows, run on all of them at once.
+
+    Each pooling keeps every position, and the layers after it are dilated to skip those that it
+    would have dropped. Dense layers are convolutions that cover what is left of the window.
+    """
+
+    stride = 1
+    pixel_um = 0.23
+    merge_um = 0.8
+
+    def __init__(
+        self, window: int, stages: Sequence[tuple[int, int]], dense: Sequence[int], norm: bool
+    ) -> None:
+        """`stages` holds the filter count and side of each convolution before a pooling."""
+        super().__init__()
+
+        def activated(convolution: nn.Conv2d) -> nn.Module:
+            return _Block(convolution) if norm else nn.Sequential(convolution, nn.ReLU())
+
+        self.window = window
+        self.layers = nn.Sequential()
+        channels, left, gap = 1, window, 1
+        for filters, side in stages:
+            self.layers.append(activated(nn.Conv2d(channels, filters, side, dilation=gap)))
+            self.layers.append(nn.MaxPool2d(2, stride=1, dilation=gap))
+            channels, left, gap = filters, (left - side + 1) // 2, 2 * gap
+        self.layers.append(activated(nn.Conv2d(channels, dense[0], left, dilation=gap)))
+        self.layers.extend([activated(nn.Conv2d(*pair, 1)) for pair in pairwise(dense)])
+        self.layers.append(nn.Conv2d(dense[-1], 2, 1))
+
+    def forward(self, slabs: Tensor) -> Tensor:
+        half = self.window // 2
+        classes = self.layers(functional.pad(slabs[:, 1:2], (half - 1, half, half - 1, half)))
+        # A softmax over two classes is the sigmoid of their difference. Offsets are zero.
+        return functional.pad(classes[:, 1:] - classes[:, :1], (0, 0, 0, 0, 0, 3))
+
+
+ARCHITECTURES: Mapping[str, Callable[[], Network]] = MappingProxyType(
+    {
+        "unet": UNet,
+        "window3": lambda: SlidingWindow(8, [(32, 5)], [100], norm=False),
+        "window7": lambda: SlidingWindow(
+            16, [(32, 3), (32, 2), (64, 2)], [128, 64, 32, 16], norm=True
+        ),
+    }
+)

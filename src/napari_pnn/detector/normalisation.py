@@ -1,0 +1,36 @@
+"""Make brightness mean the same on every microscope."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+_BLOCK = 4
+_BLOCKS_AROUND = 5
+
+
+def normalise(slabs: Tensor) -> Tensor:
+    """Scale (batch, planes, height, width) from the local background to what is brightest nearby.
+
+    The result does not depend on gain or offset, and a dim corner looks like a bright one. The
+    planes of one item share their scale, so that it shows which of them is in focus.
+    """
+    blocks = functional.avg_pool2d(slabs, _BLOCK, ceil_mode=True)
+    low = -_highest_nearby(-blocks.mean(1, keepdim=True))
+    contrast = _highest_nearby(blocks.amax(1, keepdim=True)) - low
+    roughness = (slabs[..., 1:] - slabs[..., :-1]).abs().mean((1, 2, 3), keepdim=True)
+    # The floors keep empty regions, noise and rounding errors from being stretched into signal.
+    scale = contrast + 0.15 * contrast.mean((2, 3), keepdim=True) + 3 * roughness
+    scale = scale + 1e-5 * low.abs() + 1e-30
+    low, scale = functional.interpolate(
+        torch.cat([low, scale], 1), slabs.shape[2:], mode="bilinear"
+    ).split(1, dim=1)
+    # A soft compression gives faint things beside bright ones their share of the range.
+    stretched = 3 * (slabs - low) / scale
+    return 4 * stretched / (2 + stretched.abs())
+
+
+def _highest_nearby(blocks: Tensor) -> Tensor:
+    side = 2 * _BLOCKS_AROUND + 1
+    highest = functional.max_pool2d(blocks, (side, 1), 1, (_BLOCKS_AROUND, 0))
+    highest = functional.max_pool2d(highest, (1, side), 1, (0, _BLOCKS_AROUND))
+    return functional.avg_pool2d(functional.pad(highest, (2, 2, 2, 2), "replicate"), 5, 1)
