@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from napari_pnn.errors import MissingChoiceError
-from napari_pnn.formats.tables import Table, read_table
+from napari_pnn.formats.tables import IMAGE_KEYS, Table, read_table
 
 Units = Literal["px", "um"]
 ZUnits = Literal["plane", "um"]
@@ -18,6 +18,8 @@ _POSITION_KEYS: dict[tuple[str, str], Units | None] = {
 }
 _DEPTH_KEYS = ("z_px", "z_um", "slice", "plane", "z_slice", "z_plane", "z")
 _STATUSES = ("proposed", "accepted", "rejected")
+_ROW_NAME_KEYS = (*IMAGE_KEYS, "label", "id", "")
+_SUMMARIES = {"total", "sum", "mean", "average", "sd", "min", "max"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,7 @@ def read_labels(
         is_header=lambda keys: any(keys.issuperset(pair) for pair in _POSITION_KEYS),
         needs="y and x (or y_px and x_px, or y_um and x_um)",
     )
+    _refuse_summaries(table)
     y_key, x_key = next(pair for pair in _POSITION_KEYS if set(pair) <= set(table.keys))
     z_key = table.find(*_DEPTH_KEYS)
     zs, ys, xs, scores = table.numbers(z_key, y_key, x_key, table.find("score"))
@@ -61,9 +64,18 @@ def read_labels(
     columns = (table.lines, table.image_names(), zs, ys, xs, scores, _statuses(table))
     for line, image, z, y, x, score, status in zip(*columns, strict=True):
         if y is None or x is None:
-            raise table.error(line, f"{y_key if y is None else x_key} is empty")
+            raise table.error(line, f"{y_key if y is None else x_key} is missing")
         labels.append(Label(line, image or None, z, y, x, xy_units, z_units, score, status))
     return labels
+
+
+def _refuse_summaries(table: Table) -> None:
+    """A row of totals, or of Fiji's Summarize, has numbers that would pass for a point."""
+    positions = [i for i, key in enumerate(table.keys) if key in _ROW_NAME_KEYS]
+    for position in positions:
+        for line, row in zip(table.lines, table.rows, strict=True):
+            if row[position].lower() in _SUMMARIES:
+                raise table.error(line, f"{row[position]!r} is a summary, not a point; delete it")
 
 
 def _ask_units(path: Path, question: str) -> MissingChoiceError:

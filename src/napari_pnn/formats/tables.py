@@ -12,7 +12,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
 from napari_pnn.errors import InputError
 from napari_pnn.formats.access import opened
@@ -27,7 +27,7 @@ IMAGE_KEYS = ("image", "image_name", "file", "file_name", "filename")
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 50
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_NO_NUMBER = ("", "NA")  # R writes NA for a blank.
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _UNIT_SPELLINGS = {
     "um": re.compile(r"(?<=_)(\u03bcm|microns?|micromet(er|re)s?)$"),
@@ -74,7 +74,7 @@ class Table:
         for key, cells, column in zip(keys, columns, numbers, strict=True):
             for line, cell in zip(self.lines, cells, strict=True):
                 try:
-                    column.append(parse_number(cell, mark) if cell else None)
+                    column.append(None if cell in _NO_NUMBER else parse_number(cell, mark))
                 except ValueError as error:
                     raise self.error(line, f"{key} {cell!r} {error}") from None
         return numbers
@@ -83,7 +83,7 @@ class Table:
         return _row_error(self.path, line, cause)
 
     def _decimal_mark(self, columns: list[list[str]]) -> str | None:
-        if not any("," in cell for cell in chain(*columns)):
+        if not any("," in "".join(cells) for cells in columns):
             return "."
         marks = decimal_marks(chain(*columns))
         if not marks and self.separator == ";":  # Excel's separator where the comma is decimal.
@@ -137,10 +137,11 @@ def _read_text(path: Path) -> str:
         raise InputError(f"{path}: is larger than the {MAX_BYTES // 10**6} MB a table may have")
     if content.startswith(_WORKBOOK_SIGNATURES):
         raise InputError(f"{path}: is a workbook or an archive; save the sheet as CSV")
-    text = str(charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best() or "\0")
-    if "\0" in text:
+    # A byte-order mark, else these in turn. Statistical detectors misread short UTF-8 tables.
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(f"{path}: is not a text table; save it as CSV UTF-8")
-    return text
+    return text.replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _find_header(
@@ -176,7 +177,7 @@ def _records(path: Path, text: str, separator: str, after: int) -> Iterator[tupl
 
 def _tidied(cells: list[str]) -> list[str]:
     return [
-        (cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell).strip()
+        (cell[1:] if cell[:1] == "'" and _FORMULA.match(cell[1:]) else cell).strip()
         for cell in cells
     ]
 

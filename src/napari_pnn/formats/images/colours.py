@@ -10,6 +10,7 @@ _TINTS = {
     (0, 1): "yellow",
     (0, 2): "magenta",
     (1, 2): "cyan",
+    (0, 1, 2): "",  # Unnamed, like the channel of any other grey image.
 }
 
 
@@ -21,12 +22,12 @@ def colour_channels(rgb: np.ndarray, noise: float = 0) -> dict[int, str]:
     components = [rgb[..., position] for position in _RGB]
     peaks = [float(component.max()) for component in components]
     brightest = peaks.index(max(peaks))
-    alike = tuple(p for p in _RGB if _spread(components[p], components[brightest]) <= noise)
-    if len(alike) == len(_RGB):
-        return {brightest: ""}  # Unnamed, like the channel of any other grey image.
-    if all(position in alike or peaks[position] <= noise for position in _RGB):
-        return {brightest: _TINTS[alike]}
-    return dict(_RGB)
+    spreads = [_spread(component, components[brightest]) for component in components]
+    # In a tint, each component is either black or a copy of the brightest.
+    if any(min(peak, spread) > noise for peak, spread in zip(peaks, spreads, strict=True)):
+        return dict(_RGB)
+    lit = tuple(position for position in _RGB if spreads[position] <= max(peaks[position], 0))
+    return {brightest: _TINTS[lit]}
 
 
 def _spread(first: np.ndarray, second: np.ndarray) -> float:

@@ -14,7 +14,6 @@ from napari_pnn.formats.images.colours import colour_channels
 from napari_pnn.formats.images.source import Source, check_claimed_size
 
 _JPEG_BLOCK = 16
-_JPEG_BLOCK_NOISE = 8  # Grey levels by which a block's mean colour is off, down to quality 50.
 _YCBCR_TO_RGB = np.array([[1, 1, 1], [0, -0.344136, 1.772], [1.402, -0.714136, 0]])
 
 
@@ -35,7 +34,7 @@ def open_jpeg(path: Path) -> Iterator[list[Source]]:
         if image.mode == "L":
             yield [_plane(np.atleast_3d(np.array(image)), {0: ""})]
         else:
-            channels = colour_channels(_block_colours(path), _JPEG_BLOCK_NOISE)
+            channels = colour_channels(_block_colours(path), _block_noise(image))
             yield [_plane(np.array(image.convert("RGB")), channels)]
 
 
@@ -46,6 +45,11 @@ def _check_size(path: Path, image: Image.Image) -> None:
 
 def _plane(pixels: np.ndarray, channels: dict[int, str]) -> Source:
     return Source("YXC", pixels.shape, pixels.dtype, lambda: pixels, channels)
+
+
+def _block_noise(image: JpegImageFile) -> float:
+    """Grey levels by which a block's mean colour may be off, from rounding and quantisation."""
+    return 4 + max(table[0] for table in image.quantization.values()) / 4
 
 
 def _block_colours(path: Path) -> np.ndarray:

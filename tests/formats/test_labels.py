@@ -1,0 +1,154 @@
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from napari_pnn.errors import InputError, MissingChoiceError
+from napari_pnn.formats import tables
+from napari_pnn.formats.labels import Label, read_labels
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        (tmp_path / "labels.csv").write_text(text, encoding="utf-8")
+        return read_labels(tmp_path / "labels.csv", **options)
+
+    return read
+
+
+def test_our_own_point_table_settles_everything(read):
+    text = (
+        "id,image,z_um,y_um,x_um,z_px,y_px,x_px,score,status,origin\n"
+        "1,wt\\007.tif,6,1,2,3,10,20,0.5,Rejected,model\n"
+        "2,NA,,1,2,,10.5,-0.25,NA,,manual\n"
+    )
+    assert read(text, units="um", first_plane=1) == [
+        Label(2, "wt/007.tif", 3, 10, 20, "px", "plane", 0.5, "rejected"),
+        Label(3, "NA", None, 10.5, -0.25, "px", "plane", None, None),
+    ]
+
+
+def test_real_points_match_pandas(shared):
+    path = shared / "data/spines/mapmanager-test/points.csv"
+    labels = read_labels(path, units="px")
+    truth = pd.read_csv(path)[["image", "z", "y", "x"]]
+    assert [[a.image, a.z, a.y, a.x] for a in labels] == truth.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("name", ["zstack_Results.csv", "zstack_Results.xls"])
+def test_imagej_results_land_on_the_known_pixels(shared, name):
+    labels = read_labels(shared / "data/formats/imagej_points" / name, units="um", first_plane=1)
+    pixels = [(a.z, a.y / 0.0852, a.x / 0.0852) for a in labels]
+    truth = [(0, 20, 10), (2, 15, 40), (5, 60, 70), (3, 80, 25)]
+    np.testing.assert_allclose(pixels, truth, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("z,y,x\n2,5,6", {"units": "px"}, (2, "plane", "px")),
+        ("z,y,x\n2,5,6", {"units": "px", "first_plane": 1}, (1, "plane", "px")),
+        ("z,y,x\n2,5,6", {"units": "um"}, (2, "um", "um")),
+        ("z,y,x\n2,5,6", {"units": "um", "first_plane": 1}, (1, "plane", "um")),
+        ("z,y,x\n2.5,5,6", {"units": "um", "first_plane": 1}, (2.5, "um", "um")),
+        ("Z [microns],Y (µm),X (μm)\n2,5,6", {}, (2, "um", "um")),
+        ("Z,Y (µm),X (µm)\n2,5,6", {"units": "px"}, (2, "plane", "um")),
+        ("Plane,Y (pixels),X (pixels)\n2,5,6\n0,5,6", {}, (2, "plane", "px")),
+        ("Slice,Y (µm),X (µm)\n2,5,6", {"first_plane": 1}, (1, "plane", "um")),
+        ("x,y\n6,5", {"units": "px"}, (None, "plane", "px")),
+    ],
+)
+def test_units_and_plane_counting(read, text, options, expected):
+    label = read(text, **options)[0]
+    assert (label.z, label.z_units, label.units, label.y, label.x) == (*expected, 5, 6)
+
+
+@pytest.mark.parametrize(
+    ("text", "option"),
+    [
+        ("z,y,x\n1,2,3", "units"),
+        ("z,y_um,x_um\n1,2,3", "units"),
+        ("slice,y_px,x_px\n1,2,3", "first_plane"),
+    ],
+)
+def test_what_the_file_leaves_open_is_asked(read, text, option):
+    with pytest.raises(MissingChoiceError, match=r"labels\.csv") as caught:
+        read(text)
+    assert caught.value.option == option
+
+
+@given(
+    points=st.lists(st.tuples(st.floats(-5, 5000), st.floats(-5, 5000)), min_size=1, max_size=5),
+    style=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", ",,", "|."]),
+    digits=st.sampled_from([0, 1, 2, 4]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    newline=st.sampled_from(["\n", "\r\n", "\r"]),
+    title=st.sampled_from([[], [["Spines; 12,5 µm, x"], []]]),
+)
+def test_any_way_of_saving_gives_the_same_points(
+    tmp_path_factory, points, style, digits, encoding, newline, title
+):
+    separator, mark = style
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator=newline)
+    writer.writerows([*title, [" Image ", "Y (µm)", "x (µm) "], ["", "", ""]])
+    for point in points:
+        writer.writerow(["Käfig 1.tif ", *(f"{v:.{digits}f}".replace(".", mark) for v in point)])
+    path = tmp_path_factory.mktemp("saved") / "labels.csv"
+    path.write_bytes(text.getvalue().encode(encoding))
+    assert [(a.row, a.image, a.y, a.x) for a in read_labels(path)] == [
+        (row, "Käfig 1.tif", round(y, digits), round(x, digits))
+        for row, (y, x) in enumerate(points, start=len(title) + 3)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("y;x\n1,234;5", (1.234, 5)),
+        ("y;x\n1.234;5", (1.234, 5)),
+        ("y\tx\n1,234\t0,500", (1.234, 0.5)),
+        ("y;x\n1.234,5;1 234,5", (1234.5, 1234.5)),
+        ('y,x\n"1,234.5",−2e1', (1234.5, -20)),
+    ],
+)
+def test_the_table_settles_its_decimal_mark(read, text, expected):
+    [label] = read(text, units="px")
+    assert (label.y, label.x) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("y,x\n1,2\n\nnan,2", "row 4: y 'nan' is not a number"),
+        ("y,x\n1,1e999", "row 2: x '1e999' is too large"),
+        ("y,x\n1,1_0", "row 2: x '1_0' is not a number"),
+        ("y,x\n1", "row 2: x is missing"),
+        ("y\tx\n1,234\t5", "row 2: y '1,234' may mean 1.234 or 1234"),
+        ("y;x\n1.234;5,5", "row 2: y '1.234' may mean 1.234 or 1234"),
+        ("y,x\n1,5,2,5", "row 2: has more cells"),
+        ('image,y,x\n"a,1,2\nb,3,4', "row 2: has a stray quote"),
+        ("y,x,X\n1,2,3", "more than one column x"),
+        ("y,x,status\n1,2,lost", "row 2: status 'lost'"),
+        ("slice,y,x\n1,2,3\n0,2,3", "row 3: slice is 0"),
+        (" ,Label,X,Y\n1,,2,3\n2,Mean,2,3", "row 3: 'Mean' is a summary"),
+        ("1,2\n3,4", "needs the columns y and x"),
+        ("PK\x03\x04", "save the sheet as CSV"),
+        ("y,x\n\0\0\0", "not a text table"),
+        ("", "is empty"),
+    ],
+)
+def test_bad_tables_name_the_row_and_the_cause(read, text, message):
+    with pytest.raises(InputError, match=rf"labels\.csv.*{message}"):
+        read(text, units="px", first_plane=1)
+
+
+def test_an_oversized_table_is_refused(read, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_BYTES", 1_000_000)
+    with pytest.raises(InputError, match="larger than the 1 MB"):
+        read("y,x\n" + "1,2\n" * 250_000)
