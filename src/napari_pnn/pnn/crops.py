@@ -99,8 +99,8 @@ def crop_net(
         source, origin = _window(plane, centre_yx, side)
         runs_off_field = source.shape != (side, side)
 
-    scaled = np.nan_to_num(source.astype(np.float32)) * np.float32(255 / full_scale)
-    pixels = _resample(np.clip(scaled, 0, 255), zoom)
+    in_range = np.clip(np.nan_to_num(source.astype(np.float32)), 0, full_scale)
+    pixels = _resample((in_range * (255 / full_scale)).astype(np.float32), zoom)
     return Crop(
         pixels=pixels,
         origin_yx=origin,

@@ -2,20 +2,16 @@
 
 DoG i is level i + 1 less level i, and extrema are sought in DoG 1 to 3. No DoG is stored. The last
 level, which has the widest blur, is only ever needed beside a candidate, so is computed only there.
-
-The compiled functions use plain loops and are handed their arrays: array expressions and
-allocations would make the first call's compilation several times as long.
 """
 
-import numba
 import numpy as np
+
+from napari_pnn.pnn.scale_space import compiled
 
 _CANDIDATE_SHARE_OF_PEAK = 0.8
 _MOST_FITS = 5
 _STEP_OFFSET = 0.6
 _LARGEST_OFFSET = 1.5
-
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 def find_extrema(
@@ -34,16 +30,21 @@ def find_extrema(
     return extrema[:count]
 
 
-@_compiled
+@compiled
 def _mark_candidates(levels: np.ndarray, threshold: np.float32, marks: np.ndarray) -> None:
     """Set bit i where DoG i passes the threshold and its four nearest neighbours.
 
-    This sees every pixel, so it has no branches, which lets it compile to vector instructions.
+    The loops along a row see every pixel, so they have no branches and compile to vector code.
     """
     _, height, width = levels.shape
     for y in range(1, height - 1):
         for dog in range(1, 4):
             low, high = levels[dog], levels[dog + 1]
+            passes = False
+            for x in range(width):
+                passes |= abs(high[y, x] - low[y, x]) >= threshold
+            if not passes:
+                continue
             bit = np.uint8(1 << dog)
             for x in range(width - 2):
                 value = high[y, x + 1] - low[y, x + 1]
@@ -56,7 +57,7 @@ def _mark_candidates(levels: np.ndarray, threshold: np.float32, marks: np.ndarra
                 marks[y, x + 1] |= bit if top | bottom else np.uint8(0)
 
 
-@_compiled
+@compiled
 def _refine_marked(
     levels: np.ndarray,
     top_kernel: np.ndarray,
@@ -75,7 +76,11 @@ def _refine_marked(
             y, x = index // width, index % width
             if not marks[y, x] & (1 << dog):
                 continue
-            _read_cube(levels, top_kernel, dog, y, x, cube)
+            # Most candidates lose to a stored neighbour, which spares computing the last level.
+            _read_stored(levels, dog, y, x, cube)
+            if not _is_extremum(cube):
+                continue
+            _read_last(levels, top_kernel, dog, y, x, cube)
             if not _is_extremum(cube):
                 continue
             for fit in range(1, _MOST_FITS + 1):
@@ -84,7 +89,8 @@ def _refine_marked(
                 if fit == _MOST_FITS or (next_y == y and next_x == x):
                     break
                 y, x = next_y, next_x
-                _read_cube(levels, top_kernel, dog, y, x, cube)
+                _read_stored(levels, dog, y, x, cube)
+                _read_last(levels, top_kernel, dog, y, x, cube)
             if (
                 abs(value) > peak
                 and 0 <= edginess < (edge + 1) ** 2 / edge
@@ -98,38 +104,42 @@ def _refine_marked(
     return count
 
 
-@_compiled
-def _read_cube(
-    levels: np.ndarray, top_kernel: np.ndarray, dog: int, y: int, x: int, cube: np.ndarray
-) -> None:
-    """Fill `cube` with the 3 × 3 × 3 DoG values around a sample."""
+@compiled
+def _read_stored(levels: np.ndarray, dog: int, y: int, x: int, cube: np.ndarray) -> None:
+    """Fill `cube` with the 3 × 3 × 3 DoG values around a sample, with 0 for the last DoG."""
     for s in range(3):
-        level = dog + s - 1
+        low, high = dog + s - 1, min(dog + s, len(levels) - 1)
         for j in range(3):
             for i in range(3):
                 row, column = y + j - 1, x + i - 1
-                if level + 1 < len(levels):
-                    high = levels[level + 1, row, column]
-                else:
-                    high = _blurred_at(levels[level], top_kernel, row, column)
-                cube[s, j, i] = high - levels[level, row, column]
+                cube[s, j, i] = levels[high, row, column] - levels[low, row, column]
 
 
-@_compiled
-def _blurred_at(level: np.ndarray, kernel: np.ndarray, y: int, x: int) -> np.float32:
-    height, width = level.shape
-    radius = len(kernel) // 2
-    total = 0.0
-    for j in range(len(kernel)):
-        row = min(max(y + j - radius, 0), height - 1)
-        across = 0.0
-        for i in range(len(kernel)):
-            across += kernel[i] * level[row, min(max(x + i - radius, 0), width - 1)]
-        total += kernel[j] * across
-    return np.float32(total)
+@compiled
+def _read_last(
+    levels: np.ndarray, kernel: np.ndarray, dog: int, y: int, x: int, cube: np.ndarray
+) -> None:
+    """Put the last DoG's values into `cube`, if it reaches that far."""
+    count, height, width = levels.shape
+    if dog + 2 < count:
+        return
+    level, radius = levels[count - 1], len(kernel) // 2
+    for i in range(3):
+        column = x + i - 1
+        for j in range(3):
+            cube[2, j, i] = -level[y + j - 1, column]
+        # The three samples of a column share their rows, which are blurred across only once.
+        for step in range(len(kernel) + 2):
+            row = min(max(y - 1 - radius + step, 0), height - 1)
+            across = np.float32(0)
+            for tap in range(len(kernel)):
+                across += kernel[tap] * level[row, min(max(column - radius + tap, 0), width - 1)]
+            for j in range(3):
+                if 0 <= step - j < len(kernel):
+                    cube[2, j, i] += kernel[step - j] * across
 
 
-@_compiled
+@compiled
 def _is_extremum(cube: np.ndarray) -> bool:
     """Whether the centre is further from zero than all 26 neighbours, on its own side of it."""
     centre = cube[1, 1, 1]
@@ -139,7 +149,7 @@ def _is_extremum(cube: np.ndarray) -> bool:
     return rivals == 1
 
 
-@_compiled
+@compiled
 def _fit_quadratic(cube: np.ndarray) -> tuple[float, float, float, float, float]:
     """The fit's extremum (offsets in scale, y and x, and value), and trace² / det in the plane."""
     centre = np.float64(cube[1, 1, 1])
@@ -164,7 +174,7 @@ def _fit_quadratic(cube: np.ndarray) -> tuple[float, float, float, float, float]
     return ds, dy, dx, centre + (gs * ds + gy * dy + gx * dx) / 2, (yy + xx) * (yy + xx) / co_ss
 
 
-@_compiled
+@compiled
 def _step(position: int, offset: float, length: int) -> int:
     """The next sample towards the fitted extremum, if that is far off and there is room."""
     if offset > _STEP_OFFSET and position < length - 2:

@@ -10,12 +10,13 @@ import numpy as np
 from napari_pnn.simulation.nets_cell import CELL_PIXEL_UM, Cell, draw_cell, smooth_noise
 
 _FULL_SCALE = 4095
-_DARK_LEVEL = 50.0
-_GREY_PER_PHOTON = 5.0
-_NEUROPIL_GREY = 170.0
+_DARK_LEVEL = 40.0
+_GREY_PER_PHOTON = 4.0
+_NEUROPIL_GREY = 125.0
 _OPTICS_SIGMA_UM = 0.11
 _FIELD_MARGIN_UM = 25.0
 _PLACES_TRIED = 30
+_SPREADING_ROUNDS = 3
 _UM2_PER_BARE_CELL = 900.0
 
 
@@ -31,7 +32,7 @@ class SimulatedField:
 def simulate_net(
     seed: int, strength: float, *, size: int = 400, pixel_um: float = 0.124
 ) -> np.ndarray:
-    """One cropped net. Strength runs from 0 (faint and broken) to 1 (bright, dense and branched)."""
+    """One cropped net. Strength runs from 0 (faint, broken) to 1 (bright, dense, branched)."""
     rng = np.random.default_rng(seed)
     # A person centres a crop only roughly.
     centre = (size - 1) / 2 + rng.uniform(-0.03, 0.03, size=(1, 2)) * size
@@ -43,13 +44,20 @@ def simulate_field(
 ) -> SimulatedField:
     """A field with one net for each strength, spread well apart."""
     rng = np.random.default_rng(seed)
-    margin = min(_FIELD_MARGIN_UM / pixel_um, size / 4)
-    centres = np.empty((0, 2))
-    for _ in strengths:
-        places = rng.uniform(margin, size - 1 - margin, size=(_PLACES_TRIED, 2))
-        room = np.abs(places[:, None] - centres).max(axis=2).min(axis=1, initial=size)
-        centres = np.vstack([centres, places[room.argmax()]])
+    centres = _spread(rng, len(strengths), size, margin=min(_FIELD_MARGIN_UM / pixel_um, size / 4))
     return SimulatedField(_image(rng, centres, strengths, size, pixel_um), centres)
+
+
+def _spread(rng: np.random.Generator, count: int, size: int, margin: float) -> np.ndarray:
+    """Scatter points, then move each in turn to the roomiest of some random places."""
+    bounds = (margin, size - 1 - margin)
+    centres = rng.uniform(*bounds, size=(count, 2))
+    for moved in list(range(count)) * _SPREADING_ROUNDS:
+        places = np.vstack([centres[moved], rng.uniform(*bounds, size=(_PLACES_TRIED, 2))])
+        others = np.delete(centres, moved, axis=0)
+        room = np.abs(places[:, None] - others).max(axis=2).min(axis=1, initial=size)
+        centres[moved] = places[room.argmax()]
+    return centres
 
 
 def _image(
@@ -72,7 +80,7 @@ def _neuropil(rng: np.random.Generator, size: int, pixel_um: float) -> np.ndarra
     clouds = smooth_noise(rng, size, 5.0 / pixel_um)
     wisps = smooth_noise(rng, size, 1.0 / pixel_um)
     grain = smooth_noise(rng, size, 0.25 / pixel_um)
-    matrix = np.exp(rng.normal(0, 0.15) + 0.3 * clouds + 0.14 * wisps + 0.16 * grain)
+    matrix = np.exp(rng.normal(0, 0.15) + 0.25 * clouds + 0.15 * wisps + 0.25 * grain)
     tissue = np.ones((size, size), np.float32)
     for _ in range(rng.poisson((size * pixel_um) ** 2 / _UM2_PER_BARE_CELL)):
         centre, axes = rng.uniform(0, size, 2), rng.uniform(6, 12, 2) / pixel_um

@@ -34,19 +34,20 @@ def draw_cell(rng: np.random.Generator, strength: float) -> Cell:
     from_centre_um = np.sqrt(offsets_um[:, None] ** 2 + offsets_um**2)
 
     wall = np.exp(-0.5 * np.square(np.clip(depth_um / (0.24 + 0.1 * strength), -8, 8)))
-    grazed_um = (0.7 + 1.5 * strength) * np.exp(0.55 * _noise(rng, 4.0))
+    grazed_um = (1.35 + 0.3 * strength) * np.exp(0.55 * _noise(rng, 4.0))
     face = _ramp(depth_um, -0.5, 0.0) * _ramp(depth_um / grazed_um, 1.6, 0.2)
     mesh = _mesh(rng)
-    net = wall * (0.2 + 0.8 * mesh) + 0.75 * face * (0.05 + mesh)
+    net = wall * (0.22 + 0.78 * mesh) + 0.7 * face * (0.1 + mesh)
 
-    sheathed_um = min(soma_um + 10 + 10 * strength, _REACH_UM)
+    # The sheath fades along the dendrites, has gaps, and is made of grains.
+    sheathed_um = min(soma_um + 12 + 8 * strength, _REACH_UM)
     net *= _ramp(from_centre_um, sheathed_um, soma_um)
-    net *= _ramp(_noise(rng, 1.8) + 2 * strength, -1.6, 1.2)
-    net *= np.exp(0.25 * _noise(rng, 0.25))
+    net *= _ramp(_noise(rng, 1.8) + strength, -2.0, 1.3)
+    net *= np.exp(0.3 * _noise(rng, 0.3))
     out_of_focus = cv2.blur(cv2.blur(net, (21, 21)), (21, 21))
-    brightness = (620 + 1150 * strength) * rng.lognormal(0, 0.12)
+    brightness = (860 + 660 * strength) * rng.lognormal(0, 0.2)
     body = _ramp(depth_um, 0.0, 0.8) * _ramp(from_centre_um, _REACH_UM, 1.5 * soma_um)
-    return Cell(stain=brightness * (net + 0.5 * out_of_focus), body=body)
+    return Cell(stain=brightness * (net + 0.8 * out_of_focus), body=body)
 
 
 def smooth_noise(rng: np.random.Generator, side: int, scale_px: float) -> np.ndarray:
@@ -122,16 +123,24 @@ def _depth(mask: np.ndarray) -> np.ndarray:
 
 def _mesh(rng: np.random.Generator) -> np.ndarray:
     """Strands along the borders between scattered holes, with knots where they meet."""
-    spacing = rng.uniform(1.35, 1.7) / CELL_PIXEL_UM
+    spacing = rng.uniform(1.5, 2.0) / CELL_PIXEL_UM
     rows, columns = np.mgrid[0 : _SIDE : spacing * math.sqrt(3) / 2, 0:_SIDE:spacing]
     columns[::2] += spacing / 2
     holes = np.stack([rows, columns]).reshape(2, -1)
-    holes = (holes + rng.normal(0, 0.24 * spacing, holes.shape)).astype(int) % _SIDE
+    holes = (holes + rng.normal(0, 0.32 * spacing, holes.shape)).astype(int) % _SIDE
     not_hole = np.ones((_SIDE, _SIDE), np.uint8)
     not_hole[holes[0], holes[1]] = 0
     distance, nearest = cv2.distanceTransformWithLabels(
         not_hole, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
     borders = cv2.morphologyEx(nearest.astype(np.uint16), cv2.MORPH_GRADIENT, np.ones((2, 2))) > 0
-    strands = cv2.GaussianBlur(borders.astype(np.float32), (0, 0), 1.0)
-    return strands * (0.6 + 2.0 * distance / spacing)
+    strands = cv2.GaussianBlur(borders.astype(np.float32), (0, 0), 1.2)
+    return _crumple(rng, strands * (0.5 + 2.0 * distance / spacing))
+
+
+def _crumple(rng: np.random.Generator, layer: np.ndarray) -> np.ndarray:
+    """Bend straight strands, which nothing living has."""
+    rows, columns = np.indices(layer.shape, np.float32)
+    rows += 1.3 * _noise(rng, 0.5)
+    columns += 1.3 * _noise(rng, 0.5)
+    return cv2.remap(layer, columns, rows, cv2.INTER_LINEAR)
