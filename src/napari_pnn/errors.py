@@ -1,5 +1,7 @@
 """The errors that a user can put right, as opposed to bugs."""
 
+from pathlib import Path
+
 
 class InputError(Exception):
     """Bad input. The message is one line that names the file, if there is one, and the cause."""
@@ -20,3 +22,14 @@ class MissingChoiceError(InputError):
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+class StorageError(InputError):
+    """The study file cannot be read or written. `cause` says why without naming it."""
+
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(path, cause)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}: {self.cause}"

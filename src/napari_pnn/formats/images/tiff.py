@@ -43,11 +43,14 @@ def open_tiff(path: Path) -> Iterator[list[Source]]:
         yield [_source(path, *pair) for pair in zip(all_series, metadata, strict=True)]
 
 
-def write_tiff(path: Path, stack: np.ndarray, pixel_um: float, z_um: float | None = None) -> None:
-    """Save (Y, X) or (Z, Y, X) of uint8, uint16 or float32 so that Fiji opens it calibrated."""
-    fields = {"axes": "ZYX"[-stack.ndim :], "unit": "micron"} | ({"spacing": z_um} if z_um else {})
+def write_tiff(path: Path, stack: np.ndarray, pixel_um: float | None, z_um: float | None = None) -> None:
+    """Save (Y, X) or (Z, Y, X) so that Fiji opens it, calibrated if the pixel size is known."""
+    fields = {"axes": "ZYX"[-stack.ndim :], "unit": pixel_um and "micron", "spacing": z_um}
+    fields = {name: value for name, value in fields.items() if value}
+    if stack.dtype not in (np.uint8, np.uint16):
+        stack = stack.astype(np.float32)  # the only other type that Fiji knows
     with replacing(path) as temporary:
-        resolution = (1 / pixel_um, 1 / pixel_um)
+        resolution = (1 / pixel_um, 1 / pixel_um) if pixel_um else None
         tifffile.imwrite(temporary, stack, imagej=True, resolution=resolution, metadata=fields)
 
 

@@ -1,0 +1,14 @@
+from .errors import InputError as InputError
+from .errors import MissingChoiceError as MissingChoiceError
+from .study.store import Study as Study
+from .workflows.demo import make_demo as make_demo
+from .workflows.detection import detect_files as detect_files
+from .workflows.detection import detect_study as detect_study
+from .workflows.exporting import export_study as export_study
+from .workflows.images import ReadOptions as ReadOptions
+from .workflows.importing import import_labels as import_labels
+from .workflows.keypoint_files import keypoints_in_files as keypoints_in_files
+from .workflows.nets import describe_nets as describe_nets
+from .workflows.outcome import Outcome as Outcome
+from .workflows.patterns import analyse_nets as analyse_nets
+from .workflows.studies import new_study as new_study

@@ -1,0 +1,57 @@
+"""The `napari-pnn` command. Each command imports what it needs, so that `--help` is instant."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from napari_pnn.cli import pnn, spines, study, window
+from napari_pnn.cli.terminal import progress_bar
+from napari_pnn.errors import InputError, MissingChoiceError
+
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    args = _parse(sys.argv[1:] if arguments is None else list(arguments))
+    try:
+        with progress_bar() as progress:
+            outcome = args.run(args, progress)
+    except InputError as error:
+        _complain(f"{error}{_advice(error)}")
+        return 1
+    except KeyboardInterrupt:
+        _complain("stopped; what was finished is kept")
+        return _INTERRUPTED
+    if outcome is None:
+        return 0
+    print(outcome.summary)
+    for problem in outcome.problems:
+        _complain(problem)
+    return 1 if outcome.problems else 0
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="napari-pnn",
+        description="Count dendritic spines and compare perineuronal nets. Without a command, "
+        "napari-pnn [STUDY | IMAGE...] opens napari with the docks.",
+    )
+    parser.add_argument("--version", action="version", version=version("napari-pnn"))
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for module in (window, study, pnn, spines):
+        module.register(commands)
+    if not arguments or arguments[0] not in {*commands.choices, "-h", "--help", "--version"}:
+        arguments = ["open", *arguments]
+    return parser.parse_args(arguments)
+
+
+def _advice(error: InputError) -> str:
+    if not isinstance(error, MissingChoiceError):
+        return ""
+    choices = ", ".join(error.choices[:8]) + ", …" * (len(error.choices) > 8)
+    return f"; use --{error.option.replace('_', '-')}" + (f" ({choices})" if choices else "")
+
+
+def _complain(message: str) -> None:
+    print(f"napari-pnn: {message}", file=sys.stderr)

@@ -1,0 +1,78 @@
+"""Arguments that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import napari_pnn as api
+from napari_pnn.progress import Progress
+from napari_pnn.workflows.outcome import Outcome
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from napari_pnn.study.store import Study
+    from napari_pnn.workflows.images import ReadOptions
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Run: TypeAlias = "Callable[[argparse.Namespace, Progress], Outcome | None]"
+
+
+def add_command(commands: Commands, name: str, run: Run) -> argparse.ArgumentParser:
+    """A command whose help is the docstring of the function that runs it."""
+    parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_group(commands: Commands, name: str, about: str) -> Commands:
+    parser = commands.add_parser(name, help=about, description=about)
+    return parser.add_subparsers(metavar="COMMAND", required=True)
+
+
+def add_study(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("study", metavar="STUDY", type=Path, help="the study's folder")
+
+
+def add_out_folder(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="where to write")
+
+
+def add_channel_and_series(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--channel", help="by name, or by number from 1")
+    parser.add_argument("--series", help="by name, or by number from 1")
+
+
+def add_read_options(parser: argparse.ArgumentParser) -> None:
+    add_channel_and_series(parser)
+    overrules = "in µm; overrules the files' own"
+    parser.add_argument("--pixel-um", metavar="X", type=float, help=f"pixel size {overrules}")
+    parser.add_argument("--z-um", metavar="X", type=float, help=f"z step {overrules}")
+
+
+def read_options(args: argparse.Namespace) -> ReadOptions:
+    given: dict[str, Any] = {
+        name: vars(args).get(name) for name in ("channel", "series", "pixel_um", "z_um")
+    }
+    return api.ReadOptions(**given)
+
+
+def open_study(path: Path, args: argparse.Namespace) -> Study:
+    """The study, unless the arguments ask for its images to be read in another way than it does."""
+    from napari_pnn.workflows.images import check_agreement
+
+    study = api.Study(path)
+    check_agreement(study, read_options(args))
+    return study
+
+
+def write_results(table: pd.DataFrame, outcome: Outcome, out: Path, inputs: int) -> Outcome:
+    """Write the table, but never in place of an earlier one when no input could be read."""
+    from napari_pnn.formats.tables import write_csv
+
+    if len(outcome.problems) < inputs:
+        write_csv(out, table)
+    return outcome

@@ -1,0 +1,48 @@
+"""The commands for dendritic spines."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import napari_pnn as api
+from napari_pnn.cli import options, pretrain
+from napari_pnn.errors import InputError
+from napari_pnn.progress import Progress
+from napari_pnn.workflows.outcome import Outcome
+
+
+def register(commands: options.Commands) -> None:
+    group = options.add_group(commands, "spines", "Detect dendritic spines.")
+
+    parser = options.add_command(group, "detect", _detect)
+    parser.add_argument("paths", metavar="IMAGE... | STUDY", nargs="+")
+    parser.add_argument("--out", metavar="CSV", type=Path, help="where the points of images go")
+    parser.add_argument("--model", metavar="M", help="a model's name or folder")
+    parser.add_argument(
+        "--min-score", metavar="S", type=float, help="in place of the model's own threshold"
+    )
+    options.add_read_options(parser)
+
+    pretrain.register(group)
+
+
+def _detect(args: Namespace, progress: Progress) -> Outcome:
+    """Find the spines of images, or propose them in a study."""
+    from napari_pnn.study.store import is_study
+
+    if len(args.paths) == 1 and is_study(Path(args.paths[0])):
+        if args.out:
+            raise InputError(f"{args.paths[0]}: a study keeps its points; `export` writes them out")
+        with options.open_study(args.paths[0], args) as study:
+            return api.detect_study(
+                study, model=args.model, min_score=args.min_score, progress=progress
+            )
+    if args.out is None:
+        raise InputError(f"{args.paths[0]}: not a study; for images, name a table with --out")
+    table, outcome = api.detect_files(
+        args.paths,
+        model=args.model,
+        min_score=args.min_score,
+        options=options.read_options(args),
+        progress=progress,
+    )
+    return options.write_results(table, outcome, args.out, len(args.paths))

@@ -1,0 +1,1 @@
+"""The store: images, animals, points, their history, ratings and blinding."""

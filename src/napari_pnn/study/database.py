@@ -1,0 +1,119 @@
+"""The SQLite file: its format version, its transactions, and its failures in plain words."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from napari_pnn.errors import InputError, StorageError
+from napari_pnn.formats.atomic import replacing
+
+APPLICATION_ID = int.from_bytes(b"nPNN")
+MIGRATIONS: tuple[tuple[str, ...], ...] = ()
+"""The statements that take format 1 to 2, 2 to 3, and so on."""
+
+_WAIT_FOR_OTHER_WRITER_S = 30
+_CAUSES = {
+    sqlite3.SQLITE_FULL: "the disk is full",
+    sqlite3.SQLITE_READONLY: "it is read-only; copy the study to a folder that you can write to",
+    sqlite3.SQLITE_CANTOPEN: "it cannot be opened for writing; check the folder's permissions",
+    sqlite3.SQLITE_BUSY: "another program is holding it; close that one and try again",
+    sqlite3.SQLITE_IOERR: "the drive is full or no longer answers",
+    sqlite3.SQLITE_NOTADB: "it is not a napari-pnn study",
+    sqlite3.SQLITE_CORRUPT: "it is damaged; restore it from a backup",
+}
+
+
+class Database:
+    """One connection. Several processes may each hold one: SQLite makes them take turns."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._in_plain_words():
+            self._connection = sqlite3.connect(
+                path, timeout=_WAIT_FOR_OTHER_WRITER_S, isolation_level=None
+            )
+        try:
+            self._prepare()
+        except InputError:
+            self.close()
+            raise
+
+    @staticmethod
+    def create(path: Path, facts: Mapping[str, str]) -> None:
+        """Write an empty study. It appears whole or not at all."""
+        with replacing(path) as draft, closing(sqlite3.connect(draft)) as connection:
+            connection.executescript(
+                f"BEGIN; {(files(__package__) / 'schema.sql').read_text(encoding='utf-8')}"
+                f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1;"
+            )
+            connection.executemany("INSERT INTO facts VALUES (?, ?)", facts.items())
+            connection.commit()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def query(self, sql: str, *values: object) -> list[Any]:
+        with self._in_plain_words():
+            return self._connection.execute(sql, values).fetchall()
+
+    def value(self, sql: str, *values: object) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.query(sql, *values)
+        return rows[0][0] if rows else None
+
+    def insert(self, table: str, row: Mapping[str, object], *, replace: bool = False) -> int:
+        columns, slots = quoted(row), ", ".join("?" * len(row))
+        verb = "REPLACE" if replace else "INSERT"
+        self.query(f"{verb} INTO {table} ({columns}) VALUES ({slots})", *row.values())
+        return self.value("SELECT last_insert_rowid()")
+
+    def update(self, table: str, key: object, columns: Mapping[str, object]) -> None:
+        assignments = ", ".join(f'"{column}" = ?' for column in columns)
+        self.query(f"UPDATE {table} SET {assignments} WHERE id = ?", *columns.values(), key)
+
+    @contextmanager
+    def transaction(self, *, writing: bool = True) -> Iterator[None]:
+        """All of the block is on disk when it ends, or none of it. Nested blocks join the outer."""
+        if self._connection.in_transaction:
+            yield
+            return
+        self.query("BEGIN IMMEDIATE" if writing else "BEGIN")
+        try:
+            yield
+            self.query("COMMIT")
+        finally:
+            self._connection.rollback()
+
+    def _prepare(self) -> None:
+        self._connection.row_factory = sqlite3.Row
+        if self.value("PRAGMA application_id") != APPLICATION_ID:
+            raise StorageError(self.path, _CAUSES[sqlite3.SQLITE_NOTADB])
+        # The default rollback journal stays, because WAL is unsafe on network drives.
+        self.query("PRAGMA synchronous = FULL")
+        self.query("PRAGMA foreign_keys = ON")
+        newest = 1 + len(MIGRATIONS)
+        if self.value("PRAGMA user_version") > newest:
+            raise StorageError(self.path, "a newer napari-pnn wrote it; update to open it")
+        if self.value("PRAGMA user_version") < newest:
+            with self.transaction():
+                for step in MIGRATIONS[self.value("PRAGMA user_version") - 1 :]:
+                    for statement in step:
+                        self.query(statement)
+                self.query(f"PRAGMA user_version = {newest}")
+
+    @contextmanager
+    def _in_plain_words(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if primary_code not in _CAUSES:
+                raise
+            raise StorageError(self.path, _CAUSES[primary_code]) from error
+
+
+def quoted(columns: Mapping[str, object]) -> str:
+    return ", ".join(f'"{column}"' for column in columns)

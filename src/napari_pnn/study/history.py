@@ -1,0 +1,194 @@
+"""The log of who changed what, and the undo and redo that come from it.
+
+An edit is a list of row changes, so whatever is stored through `Edit` can be undone without
+code of its own. Each image has its own line of edits: a batch job or a colleague working on
+other images does not get between a user and their last click. A study-wide edit is a barrier
+across all lines, because it may have changed any image.
+"""
+
+import getpass
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, TypeVar
+
+from napari_pnn.study.database import Database, quoted
+from napari_pnn.study.records import Image, Record
+
+R = TypeVar("R", bound=Record)
+Columns = dict[str, Any]
+
+
+class Change(NamedTuple):
+    """One row's change. `before` is None for a new row, and `after` for a deleted one."""
+
+    table: str
+    key: int | str
+    before: Columns | None
+    after: Columns | None
+
+    def inverse(self) -> "Change":
+        return self._replace(before=self.after, after=self.before)
+
+    def apply(self, database: Database) -> None:
+        if self.after is None:
+            database.query(f"DELETE FROM {self.table} WHERE id = ?", self.key)
+        elif self.before is None:
+            database.insert(self.table, {**self.after, "id": self.key})
+        else:
+            database.update(self.table, self.key, self.after)
+
+
+@dataclass(frozen=True)
+class Step:
+    """An edit, as undo and redo see it. `image_id` is None where it is study-wide."""
+
+    id: int
+    action: str
+    image_id: int | None
+    turn: int
+
+
+class Edit:
+    """The only way to change images, points and settings: it notes what it overwrites."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.changes: list[Change] = []
+        self.image_ids: set[int | None] = set()
+
+    def insert(self, record: R) -> R:
+        columns = record.to_columns(vars(record))
+        del columns["id"]
+        record = replace(record, id=self._database.insert(record.table, columns))
+        self._note(Change(record.table, record.id, None, columns), _image_id(record))
+        return record
+
+    def update(self, record: Record, **values: object) -> None:
+        self._overwrite(record.table, record.id, record.to_columns(values), _image_id(record))
+
+    def delete(self, record: Record) -> None:
+        for row in self._database.query(f"SELECT * FROM {record.table} WHERE id = ?", record.id):
+            change = Change(record.table, record.id, dict(row), None)
+            change.apply(self._database)
+            self._note(change, _image_id(record))
+
+    def set(self, **settings: object) -> None:
+        for name, value in settings.items():
+            self._overwrite("settings", name, {"value": json.dumps(value)}, None)
+
+    def _overwrite(self, table: str, key: int | str, after: Columns, image_id: int | None) -> None:
+        # The record in hand may be older than its row, so the row says what to go back to.
+        for row in self._database.query(f"SELECT {quoted(after)} FROM {table} WHERE id = ?", key):
+            if dict(row) != after:
+                change = Change(table, key, dict(row), after)
+                change.apply(self._database)
+                self._note(change, image_id)
+
+    def _note(self, change: Change, image_id: int | None) -> None:
+        self.changes.append(change)
+        self.image_ids.add(image_id)
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    @property
+    def revision(self) -> int:
+        """A number that grows with every logged action, by any process."""
+        return self._database.value("SELECT max(id) FROM log") or 0
+
+    def entries(self) -> list[dict[str, Any]]:
+        """The whole log: time, author, action and, where it concerns one, image."""
+        return [
+            dict(row)
+            for row in self._database.query(
+                "SELECT time, author, action, images.name AS image FROM log"
+                " LEFT JOIN edits USING (id) LEFT JOIN images ON images.id = image_id"
+                " ORDER BY log.id"
+            )
+        ]
+
+    def log(self, action: str) -> int:
+        entry = {"time": now(), "author": getpass.getuser(), "action": action}
+        return self._database.insert("log", entry)
+
+    @contextmanager
+    def edit(self, action: str, *, undoable: bool = True) -> Iterator[Edit]:
+        """One step of undo. It is on disk when the block ends; if the block raises, none of it."""
+        with self._database.transaction():
+            edit = Edit(self._database)
+            yield edit
+            if edit.changes:
+                entry = self.log(action)
+                if undoable:
+                    self._push(entry, edit)
+
+    def next_undo(self, image_id: int | None = None) -> Step | None:
+        return self._next("done", image_id)
+
+    def next_redo(self, image_id: int | None = None) -> Step | None:
+        return self._next("undone", image_id)
+
+    def undo(self, image_id: int | None = None) -> Step | None:
+        """Undo that image's last edit or, past a study-wide edit, the study's last."""
+        with self._database.transaction():
+            if step := self.next_undo(image_id):
+                for change in reversed(self.changes(step)):
+                    change.inverse().apply(self._database)
+                self._turn(step, "undone", "Undo")
+            return step
+
+    def redo(self, image_id: int | None = None) -> Step | None:
+        with self._database.transaction():
+            if step := self.next_redo(image_id):
+                for change in self.changes(step):
+                    change.apply(self._database)
+                self._turn(step, "done", "Redo")
+            return step
+
+    def changes(self, step: Step) -> list[Change]:
+        stored = self._database.value("SELECT changes FROM edits WHERE id = ?", step.id)
+        return [Change(*change) for change in json.loads(stored)]
+
+    def _push(self, entry: int, edit: Edit) -> None:
+        image_id = next(iter(edit.image_ids)) if len(edit.image_ids) == 1 else None
+        # What was undone cannot be redone on top of a new edit to the same image.
+        abandon = "UPDATE edits SET state = 'abandoned' WHERE state = 'undone'"
+        if image_id is None or self._last("undone", "AND image_id IS NULL"):
+            self._database.query(abandon)
+        else:
+            self._database.query(f"{abandon} AND image_id = ?", image_id)
+        row = {"id": entry, "image_id": image_id, "state": "done", "turn": entry}
+        self._database.insert("edits", {**row, "changes": json.dumps(edit.changes)})
+
+    def _next(self, state: str, image_id: int | None) -> Step | None:
+        own = self._last(state, "AND image_id = ?", image_id)
+        barrier = self._last(state, "AND image_id IS NULL")
+        if own and (barrier is None or own.turn > barrier.turn):
+            return own
+        return self._last(state) if barrier or image_id is None else None
+
+    def _last(self, state: str, condition: str = "", *values: object) -> Step | None:
+        rows = self._database.query(
+            "SELECT id, action, image_id, turn FROM edits JOIN log USING (id)"
+            f" WHERE state = ? {condition} ORDER BY turn DESC LIMIT 1",
+            state,
+            *values,
+        )
+        return Step(*rows[0]) if rows else None
+
+    def _turn(self, step: Step, state: str, verb: str) -> None:
+        entry = self.log(f"{verb}: {step.action}")
+        self._database.update("edits", step.id, {"state": state, "turn": entry})
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _image_id(record: Record) -> int:
+    return record.id if isinstance(record, Image) else vars(record)["image_id"]

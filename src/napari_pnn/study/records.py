@@ -1,0 +1,161 @@
+"""What a study holds, as frozen records. Each is one row of the table that it names."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+Position = tuple[float, float, float]
+"""z, y, x in 0-based pixel centres."""
+
+
+def as_position(row: Sequence[float]) -> Position:
+    """From z, y, x, or from y, x in a single plane."""
+    return row[0] if len(row) == 3 else 0.0, row[-2], row[-1]
+
+
+class Kind(StrEnum):
+    NETS = "nets"  # one cropped net an image
+    FIELDS = "fields"  # whole images in which nets are marked
+    SPINES = "spines"
+
+
+class Origin(StrEnum):
+    MODEL = "model"
+    IMPORTED = "imported"
+    MANUAL = "manual"
+
+
+class Status(StrEnum):
+    PROPOSED = "proposed"
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    table: ClassVar[str]
+    json_columns: ClassVar[tuple[str, ...]] = ()
+
+    id: int = 0  # given by the store
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> Self:
+        return cls(**{**row, **{name: json.loads(row[name]) for name in cls.json_columns}})
+
+    @classmethod
+    def to_columns(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            name: json.dumps(value) if name in cls.json_columns else value
+            for name, value in values.items()
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Image(Record):
+    """One channel of one series of a file. An animal is known by its name within its group."""
+
+    table = "images"
+    json_columns = ("extras",)
+
+    name: str
+    path: str  # from the study's image folder, with forward slashes
+    series: int
+    channel: int
+    fingerprint: str
+    planes: int
+    height: int
+    width: int
+    dtype: str
+    bits: int
+    pixel_um: float
+    z_um: float | None
+    animal: str = ""
+    group: str = ""
+    extras: dict[str, str] = field(default_factory=dict)
+    complete: bool = False
+
+    @property
+    def pixel_identity(self) -> tuple[str, int, int]:
+        """The same for the same pixels, wherever the file lies."""
+        return self.fingerprint, self.series, self.channel
+
+    @property
+    def voxel_um(self) -> np.ndarray:
+        """For distances only: where the z step is unknown, planes count as 1 µm apart."""
+        return np.array([self.z_um or 1.0, self.pixel_um, self.pixel_um])
+
+    def plane_at(self, z: float) -> int:
+        return min(max(round(z), 0), self.planes - 1)
+
+    def contains(self, position: Position) -> bool:
+        sizes = (self.planes, self.height, self.width)
+        return all(-0.5 <= at < size - 0.5 for at, size in zip(position, sizes, strict=True))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Point(Record):
+    """A spine or a net. It remembers where it first was, so that it is not proposed there again."""
+
+    table = "points"
+
+    image_id: int
+    z: float
+    y: float
+    x: float
+    first_z: float
+    first_y: float
+    first_x: float
+    origin: str
+    status: str
+    score: float | None = None
+    model: str | None = None
+
+    @classmethod
+    def at(cls, image: Image, position: Position, **details: Any) -> Self:
+        z, y, x = map(float, position)
+        return cls(image_id=image.id, z=z, y=y, x=x, first_z=z, first_y=y, first_x=x, **details)
+
+    @property
+    def position(self) -> Position:
+        return self.z, self.y, self.x
+
+    @property
+    def first_position(self) -> Position:
+        return self.first_z, self.first_y, self.first_x
+
+    def is_undecided(self, threshold: float) -> bool:
+        """Whether this is a proposal that passes the score threshold and so awaits review."""
+        return self.status == Status.PROPOSED and (self.score is None or self.score >= threshold)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportedLabel(Record):
+    """A label as it came, whatever becomes of its point."""
+
+    table = "imported_labels"
+
+    image_id: int
+    point_id: int
+    source: str
+    row: int
+    z: float
+    y: float
+    x: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detection(Record):
+    """All that the model found in an image, before review: the source of automatic counts."""
+
+    table = "detections"
+    json_columns = ("found",)
+
+    image_id: int
+    model: str
+    pixel_um: float
+    z_um: float | None
+    found: list[list[float]]  # z, y, x, score

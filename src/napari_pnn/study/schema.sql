@@ -1,0 +1,135 @@
+-- Format 1 of study.sqlite. A released format never changes: add a step to database.MIGRATIONS.
+
+-- Set once or recomputed, so not undoable: the study's kind, its image folder, results.
+CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+-- What people edit. Every change to these tables goes through history.Edit.
+CREATE TABLE settings (id TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+CREATE TABLE images (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    path TEXT NOT NULL,
+    series INTEGER NOT NULL,
+    channel INTEGER NOT NULL,
+    fingerprint TEXT NOT NULL,
+    planes INTEGER NOT NULL,
+    height INTEGER NOT NULL,
+    width INTEGER NOT NULL,
+    dtype TEXT NOT NULL,
+    bits INTEGER NOT NULL,
+    pixel_um REAL NOT NULL,
+    z_um REAL,
+    animal TEXT NOT NULL,
+    "group" TEXT NOT NULL,
+    extras TEXT NOT NULL,
+    complete INTEGER NOT NULL
+);
+
+CREATE TABLE points (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    image_id INTEGER NOT NULL REFERENCES images,
+    z REAL NOT NULL,
+    y REAL NOT NULL,
+    x REAL NOT NULL,
+    first_z REAL NOT NULL,
+    first_y REAL NOT NULL,
+    first_x REAL NOT NULL,
+    origin TEXT NOT NULL,
+    status TEXT NOT NULL,
+    score REAL,
+    model TEXT
+);
+CREATE INDEX points_by_image ON points (image_id, status, score);
+
+CREATE TABLE imported_labels (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    image_id INTEGER NOT NULL REFERENCES images,
+    point_id INTEGER NOT NULL,
+    source TEXT NOT NULL,
+    "row" INTEGER NOT NULL,
+    z REAL NOT NULL,
+    y REAL NOT NULL,
+    x REAL NOT NULL
+);
+CREATE INDEX imported_labels_by_image ON imported_labels (image_id);
+
+CREATE TABLE detections (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    image_id INTEGER NOT NULL UNIQUE REFERENCES images,
+    model TEXT NOT NULL,
+    pixel_um REAL NOT NULL,
+    z_um REAL,
+    found TEXT NOT NULL
+);
+
+-- Who did what and when. Rows are only ever added.
+CREATE TABLE log (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    time TEXT NOT NULL,
+    author TEXT NOT NULL,
+    action TEXT NOT NULL
+);
+
+-- The log entries that can be undone. image_id is null where an edit is study-wide; turn is
+-- the log entry that last did, undid or redid it.
+CREATE TABLE edits (
+    id INTEGER PRIMARY KEY REFERENCES log,
+    image_id INTEGER,
+    state TEXT NOT NULL CHECK (state IN ('done', 'undone', 'abandoned')),
+    turn INTEGER NOT NULL,
+    changes TEXT NOT NULL
+);
+CREATE INDEX edits_by_turn ON edits (state, turn);
+CREATE INDEX edits_by_image ON edits (state, image_id, turn);
+
+-- Blind rating. A round keeps its own copy of all that was shown.
+CREATE TABLE rounds (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    pixel_um REAL NOT NULL,
+    display_low REAL NOT NULL,
+    display_high REAL NOT NULL,
+    settings TEXT NOT NULL,
+    hides_study INTEGER NOT NULL DEFAULT 0,
+    times_revealed INTEGER NOT NULL DEFAULT 0,
+    unblinded INTEGER REFERENCES log
+);
+
+CREATE TABLE round_nets (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    round_id INTEGER NOT NULL REFERENCES rounds,
+    point_id INTEGER NOT NULL,
+    image TEXT NOT NULL,
+    animal TEXT NOT NULL,
+    "group" TEXT NOT NULL,
+    pattern INTEGER NOT NULL,
+    pixels BLOB NOT NULL
+);
+CREATE INDEX round_nets_by_round ON round_nets (round_id);
+
+CREATE TABLE raters (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    round_id INTEGER NOT NULL REFERENCES rounds,
+    name TEXT NOT NULL,
+    sequence TEXT NOT NULL,
+    galleries TEXT NOT NULL,
+    finished INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (round_id, name)
+);
+
+CREATE TABLE ratings (
+    rater_id INTEGER NOT NULL REFERENCES raters,
+    position INTEGER NOT NULL,
+    net_id INTEGER NOT NULL REFERENCES round_nets,
+    answer TEXT NOT NULL,
+    time TEXT NOT NULL,
+    PRIMARY KEY (rater_id, position)
+);
+
+CREATE TABLE descriptions (
+    rater_id INTEGER NOT NULL REFERENCES raters,
+    gallery TEXT NOT NULL,
+    answers TEXT NOT NULL,
+    time TEXT NOT NULL,
+    PRIMARY KEY (rater_id, gallery)
+);

@@ -1,0 +1,167 @@
+"""A study: a folder with one SQLite file, its models, and a cache that can be deleted."""
+
+import json
+import os
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from natsort import natsorted
+
+from napari_pnn.errors import InputError
+from napari_pnn.study.database import Database
+from napari_pnn.study.history import History, R
+from napari_pnn.study.ratings import Rounds
+from napari_pnn.study.records import Detection, Image, ImportedLabel, Kind, Point
+from napari_pnn.study.settings import Settings
+
+STUDY_FILE = "study.sqlite"
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How far the review of one image has come."""
+
+    accepted: int = 0
+    rejected: int = 0
+    undecided: int = 0
+
+
+def is_study(path: Path) -> bool:
+    return (path / STUDY_FILE).is_file() or (path.name == STUDY_FILE and path.is_file())
+
+
+class Study:
+    """Reads come from here and always from the file; changes go through `history.edit`."""
+
+    def __init__(self, path: str | Path) -> None:
+        folder = Path(path).resolve()
+        if not is_study(folder):
+            raise InputError(f"{path}: not a study (a study is a folder that holds {STUDY_FILE})")
+        self.folder = folder.parent if folder.is_file() else folder
+        self._database = Database(self.folder / STUDY_FILE)
+        self.history = History(self._database)
+        self.rounds = Rounds(self._database, self.history)
+        self.kind = Kind(self.fact("kind"))
+        self._image_folders = [(self.folder / way).resolve() for way in self.fact("image_folder")]
+        self._store_missing_settings()
+
+    @classmethod
+    def create(cls, folder: Path, kind: Kind, image_folder: Path) -> Self:
+        """An empty study. An existing one is never overwritten."""
+        refuse_existing(folder)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{folder}: cannot make this folder ({error.strerror})") from error
+        facts = {"kind": kind, "image_folder": _ways_to(image_folder.resolve(), folder.resolve())}
+        Database.create(folder / STUDY_FILE, {name: json.dumps(v) for name, v in facts.items()})
+        return cls(folder)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Path]]:
+        """Handed to a worker process, a study opens its own connection there."""
+        return type(self), (self.folder,)
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Reads in this block agree with each other, whatever another process writes."""
+        return self._database.transaction(writing=False)
+
+    @property
+    def models_folder(self) -> Path:
+        return self.folder / "models"
+
+    @property
+    def cache_folder(self) -> Path:
+        return self.folder / "cache"
+
+    @property
+    def image_folder(self) -> Path:
+        first = self._records(Image, "LIMIT 1")
+        return self._folder_holding(first[0].path if first else "")
+
+    def file_of(self, image: Image) -> Path:
+        return self._folder_holding(image.path) / image.path
+
+    @property
+    def settings(self) -> Settings:
+        rows = self._database.query("SELECT id, value FROM settings")
+        return Settings(**{name: json.loads(value) for name, value in rows})
+
+    def images(self) -> list[Image]:
+        return natsorted(self._records(Image), key=lambda image: image.name)
+
+    def image(self, image_id: int) -> Image:
+        return self._records(Image, "WHERE id = ?", image_id)[0]
+
+    def points(self, image: Image | None = None) -> list[Point]:
+        return self._of_image(Point, image)
+
+    def imported_labels(self, image: Image | None = None) -> list[ImportedLabel]:
+        return self._of_image(ImportedLabel, image)
+
+    def detection(self, image: Image) -> Detection | None:
+        return next(iter(self._of_image(Detection, image)), None)
+
+    def tallies(self, image: Image | None = None) -> dict[int, Tally]:
+        """By image id; images without points are left out."""
+        rows = self._database.query(
+            "SELECT image_id, sum(status = 'accepted'), sum(status = 'rejected'),"
+            " sum(status = 'proposed' AND (score IS NULL OR score >= ?)) FROM points"
+            f" {'WHERE image_id = ?' if image else ''} GROUP BY image_id",
+            self.settings.threshold,
+            *([image.id] if image else []),
+        )
+        return {image_id: Tally(*counts) for image_id, *counts in rows}
+
+    def fact(self, name: str) -> Any:
+        stored = self._database.value("SELECT value FROM facts WHERE name = ?", name)
+        return None if stored is None else json.loads(stored)
+
+    def record_fact(self, name: str, value: object, action: str) -> None:
+        with self._database.transaction():
+            self._database.insert("facts", {"name": name, "value": json.dumps(value)}, replace=True)
+            self.history.log(action)
+
+    def _records(self, kind: type[R], clause: str = "", *values: object) -> list[R]:
+        rows = self._database.query(f"SELECT * FROM {kind.table} {clause}", *values)
+        return [kind.from_row(row) for row in rows]
+
+    def _of_image(self, kind: type[R], image: Image | None) -> list[R]:
+        if image is None:
+            return self._records(kind, "ORDER BY id")
+        return self._records(kind, "WHERE image_id = ? ORDER BY id", image.id)
+
+    def _folder_holding(self, path: str) -> Path:
+        folders = self._image_folders
+        return next((folder for folder in folders if (folder / path).exists()), folders[0])
+
+    def _store_missing_settings(self) -> None:
+        """Defaults are written down, so that a release with other ones changes no study."""
+        stored = {row["id"] for row in self._database.query("SELECT id FROM settings")}
+        if missing := {k: v for k, v in asdict(Settings()).items() if k not in stored}:
+            with self._database.transaction():
+                for name, value in missing.items():
+                    row = {"id": name, "value": json.dumps(value)}
+                    self._database.insert("settings", row, replace=True)
+
+
+def refuse_existing(folder: Path) -> None:
+    if is_study(folder):
+        raise InputError(f"{folder}: there is a study here already; open it or choose another name")
+
+
+def _ways_to(target: Path, start: Path) -> list[str]:
+    """Relative, for a study that moves with its images, and absolute, for one that moves alone."""
+    if target.drive != start.drive:
+        return [target.as_posix()]
+    return [Path(os.path.relpath(target, start)).as_posix(), target.as_posix()]

@@ -1,0 +1,54 @@
+"""The parts that serve one window, wired together once and shared by its docks."""
+
+from napari import Viewer
+from qtpy.QtCore import QObject
+from qtpy.QtWidgets import QApplication
+
+from napari_pnn.ui import internals
+from napari_pnn.ui.blindfold import Blindfold
+from napari_pnn.ui.booth import Booth
+from napari_pnn.ui.image_layer import ImageLayer
+from napari_pnn.ui.lone_layers import LoneLayers
+from napari_pnn.ui.net_overlays import NetOverlays
+from napari_pnn.ui.point_layer import PointLayer
+from napari_pnn.ui.reviewer import Reviewer
+from napari_pnn.ui.workspace import Workspace
+
+
+class Bench(QObject):
+    """It belongs to the window, so docks can come and go without losing the study or a job."""
+
+    def __init__(self, viewer: Viewer) -> None:
+        window = internals.main_window(viewer)
+        super().__init__(window)
+        self.viewer = viewer
+        self.workspace = workspace = Workspace(viewer)
+        self.image = image = ImageLayer(workspace)
+        self.points = PointLayer(workspace, self.image)
+        self.reviewer = Reviewer(workspace, self.points)
+        self.nets = NetOverlays(workspace, self.image, self.points)
+        self.lone = LoneLayers(workspace)
+        self.booth = Booth(workspace)
+        self.blindfold = Blindfold(workspace)
+
+        def close() -> None:
+            workspace.close()
+            image.close()
+
+        window.destroyed.connect(close)
+        QApplication.instance().aboutToQuit.connect(workspace.close)
+
+    @classmethod
+    def of(cls, viewer: Viewer) -> "Bench":
+        viewer = internals.unwrapped(viewer)
+        return internals.main_window(viewer).findChild(cls) or cls(viewer)
+
+    def show_dock(self, name: str) -> None:
+        dock, _ = self.viewer.window.add_plugin_dock_widget("napari-pnn", name, tabify=True)
+        dock.setWindowTitle(name)  # without the plugin's name, four tabs fit
+        dock.show()
+        dock.raise_()
+
+    def focus_canvas(self) -> None:
+        """So that the next key goes to the viewer, and not to a box in a dock."""
+        internals.canvas(self.viewer).setFocus()

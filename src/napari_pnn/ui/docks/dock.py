@@ -1,0 +1,111 @@
+"""What every dock has: a scrolling panel, and below it the running job and the last message."""
+
+from napari import Viewer
+from napari.utils.theme import get_theme
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QFrame,
+    QHBoxLayout,
+    QProgressBar,
+    QPushButton,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_pnn.ui.bench import Bench
+from napari_pnn.ui.blindfold import BLIND_SAFE
+from napari_pnn.ui.docks import RATING
+from napari_pnn.ui.docks.panel import Panel, highlight, text
+
+_WIDTH = 330
+
+
+class HiddenPanel(Panel):
+    def build(self) -> None:
+        self.label("The study is hidden while nets are rated blind.")
+        self.row(go := self.button("Go to blind rating", lambda: self.bench.show_dock(RATING)))
+        highlight(go, self)
+
+
+class Dock(QWidget):
+    """A panel that gives way to another is destroyed, so nothing of it can leak while blind."""
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__()
+        self.bench = Bench.of(napari_viewer)
+        self.workspace = self.bench.workspace
+        self.panel: Panel | None = None
+        self.setProperty(BLIND_SAFE, True)
+        self.setMinimumWidth(_WIDTH)
+        self._scroll = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._message = text()
+        self._message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._job = QWidget()
+        self._progress = QProgressBar(maximum=1000)
+        cancel = QPushButton("Cancel", clicked=self._cancel)
+        job_row = QHBoxLayout(self._job)
+        job_row.setContentsMargins(0, 0, 0, 0)
+        job_row.addWidget(self._progress, stretch=1)
+        job_row.addWidget(cancel)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(2, 2, 2, 2)
+        column.addWidget(self._scroll, stretch=1)
+        column.addWidget(self._message)
+        column.addWidget(self._job)
+
+        self.workspace.changed.connect(self.refresh)
+        self.workspace.told.connect(self._show_status)
+        self.workspace.jobs.changed.connect(self._show_status)
+        bench = self.bench
+        for signal in (bench.points.drawn, bench.points.selection_changed, bench.nets.drawn):
+            signal.connect(self._refresh_points)
+        bench.viewer.events.theme.connect(self._apply_theme)
+        self._apply_theme()
+        self._show_status()
+        self.refresh()
+
+    def panel_type(self) -> type[Panel]:
+        """The panel for a study that is not hidden."""
+        raise NotImplementedError
+
+    def blind_panel_type(self) -> type[Panel]:
+        return HiddenPanel
+
+    def refresh(self) -> None:
+        wanted = self._wanted_panel()
+        if type(self.panel) is not wanted:
+            if self.panel is not None:
+                self._scroll.takeWidget().deleteLater()
+            self.panel = wanted(self.bench)
+            self._scroll.setWidget(self.panel)
+        self.panel.refresh()
+
+    def _wanted_panel(self) -> type[Panel]:
+        return self.blind_panel_type() if self.workspace.is_blind else self.panel_type()
+
+    def _refresh_points(self) -> None:
+        # The layers hear of a change before the docks do, so the panel may be about to go.
+        if self.panel is not None and type(self.panel) is self._wanted_panel():
+            self.panel.refresh_points()
+
+    def _cancel(self) -> None:
+        self.workspace.jobs.cancel()
+        self.workspace.refresh()
+        self.workspace.tell("Cancelled. What was finished is kept.")
+
+    def _show_status(self) -> None:
+        workspace, jobs = self.workspace, self.workspace.jobs
+        self._job.setVisible(jobs.is_busy)
+        self._progress.setValue(round(1000 * jobs.fraction))
+        self._progress.setFormat(jobs.message)
+        self._message.setText("⚠ " * workspace.message_is_error + workspace.message)
+        self._message.setVisible(bool(workspace.message))
+
+    def _apply_theme(self) -> None:
+        theme = get_theme(self.bench.viewer.theme)
+        self.setStyleSheet(
+            "QLabel#heading { font-weight: bold; padding-top: 6px; }"
+            f"QPushButton[next=true]:enabled {{ background: {theme.current.as_hex()}; }}"
+        )

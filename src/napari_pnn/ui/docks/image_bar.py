@@ -1,0 +1,37 @@
+"""The line at the top of a dock that names the current image and steps to the others."""
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QHBoxLayout, QWidget
+from superqt import QElidingLabel
+
+from napari_pnn.ui.docks.panel import Panel
+from napari_pnn.ui.keys import Key
+
+
+class ImageBar(QWidget):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__()
+        self._workspace = workspace = panel.workspace
+        tips = (
+            f"Previous image ({Key.PREVIOUS_IMAGE.label})",
+            f"Next image ({Key.NEXT_IMAGE.label})",
+        )
+        self.previous = panel.button("◀", lambda: workspace.step(-1), tip=tips[0])
+        self.next = panel.button("▶", lambda: workspace.step(1), tip=tips[1])
+        self._name = QElidingLabel()
+        self._name.setTextFormat(Qt.TextFormat.PlainText)
+        self._name.setElideMode(Qt.TextElideMode.ElideMiddle)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(self._name, stretch=1)
+        for button in (self.previous, self.next):
+            button.setFixedWidth(36)
+            row.addWidget(button)
+
+    def refresh(self) -> None:
+        image, images = self._workspace.image, self._workspace.images
+        place = images.index(image) + 1 if image else 0
+        name = f"{place} of {len(images)}: {image.name.rpartition('/')[2]}" if image else "No image"
+        self._name.setText(name)
+        self.previous.setEnabled(place > 1)
+        self.next.setEnabled(place < len(images))

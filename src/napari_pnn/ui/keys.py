@@ -1,0 +1,44 @@
+"""The one key map. It keeps clear of napari's own keys for points: 1–5, A, P, S, V, Z, Space."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Any
+
+from qtpy.QtGui import QKeySequence
+
+
+class Key(StrEnum):
+    NEXT_POINT = "N"
+    ACCEPT = "K"
+    REJECT = "R"
+    ACCEPT_SHOWN = "Shift+K"
+    COMPLETE = "Shift+D"
+    UNDO = "Ctrl+Z"
+    REDO = "Ctrl+Shift+Z"
+    COPY = "Ctrl+C"
+    PASTE = "Ctrl+V"
+    NEXT_IMAGE = "PageDown"
+    PREVIOUS_IMAGE = "PageUp"
+    # Only during blind rating, when there is no points layer to claim S.
+    WEAK = "W"
+    MEDIUM = "M"
+    STRONG = "S"
+    UNSURE = "U"
+    BACK = "B"
+
+    @property
+    def label(self) -> str:
+        """As this keyboard prints it: ⌘Z on a Mac."""
+        portable = self.replace("PageDown", "PgDown").replace("PageUp", "PgUp")
+        return QKeySequence(portable).toString(QKeySequence.SequenceFormat.NativeText)
+
+
+def bind(target: Any, key: Key, action: Callable[[], object] | None) -> None:
+    """Bind a key on a viewer or a layer; None frees it."""
+
+    def handler(_: object) -> None:
+        # napari calls whatever a handler returns when the key is released, so return nothing.
+        if action:
+            action()
+
+    target.bind_key(key.value, handler if action else None, overwrite=True)

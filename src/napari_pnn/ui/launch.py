@@ -1,0 +1,44 @@
+"""Opening napari with the docks."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import napari
+
+from napari_pnn.study.records import Kind
+from napari_pnn.study.store import Study, is_study
+from napari_pnn.ui import recent
+from napari_pnn.ui.bench import Bench
+from napari_pnn.ui.docks import NETS, RATING, SPINES, STUDY
+from napari_pnn.workflows.images import ReadOptions
+
+
+def launch(paths: Sequence[Path], options: ReadOptions | None = None) -> None:
+    """Of several studies the last is opened, and the others wait among the recent ones."""
+    for path in filter(is_study, paths):
+        with Study(path) as study:  # a bad one is refused before there is a window
+            recent.remember(study)
+    open_docks(napari.Viewer(), paths, options)
+    napari.run()
+
+
+def open_docks(
+    viewer: napari.Viewer, paths: Sequence[Path] = (), options: ReadOptions | None = None
+) -> Bench:
+    bench = Bench.of(viewer)
+    for name in (STUDY, SPINES, NETS, RATING):
+        bench.show_dock(name)
+    if options and options != ReadOptions():
+        bench.lone.options = options
+    workspace = bench.workspace
+    if studies := [path for path in paths if is_study(path)]:
+        workspace.open(studies[-1])
+    if images := [path for path in paths if not is_study(path)]:
+        viewer.open(images, plugin="napari")
+    if workspace.is_blind:
+        bench.show_dock(RATING)
+    elif workspace.holds(Kind.NETS, Kind.FIELDS):
+        bench.show_dock(NETS)
+    else:
+        bench.show_dock(SPINES if paths else STUDY)
+    return bench

@@ -1,0 +1,152 @@
+"""Proposing points with a model, in loose files or in a study."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_pnn.errors import InputError
+from napari_pnn.progress import Progress, part, silent
+from napari_pnn.study.records import Detection, Image, Kind, Origin, Point, Status
+from napari_pnn.study.store import Study
+from napari_pnn.workflows.duplicates import pair_up
+from napari_pnn.workflows.images import ReadOptions, inspect_image, load_stack, read_pixels
+from napari_pnn.workflows.models import find_model, use_model
+from napari_pnn.workflows.outcome import Outcome, counted, noting
+from napari_pnn.workflows.review import check_score, set_threshold
+from napari_pnn.workflows.tables import POSITION_COLUMNS, position_columns
+
+LOWEST_SCORE = 0.05
+"""A study keeps proposals down to this score, so that the threshold can move without detecting."""
+
+
+def detect_files(
+    files: Sequence[str | Path],
+    *,
+    model: str | Path | None = None,
+    min_score: float | None = None,
+    options: ReadOptions | None = None,
+    progress: Progress = silent,
+) -> tuple[pd.DataFrame, Outcome]:
+    """The points that pass `min_score`, or else the model's own threshold."""
+    check_score(min_score or 0)
+    problems: list[str] = []
+    images = []
+    for file in files:
+        with noting(problems):
+            images.append(inspect_image(Path(file), str(file), options or ReadOptions()))
+    rows = []
+    if images:
+        finder = _Finder(find_model(model), min_score, progress, len(images))
+        for image in images:
+            with noting(problems, about=image.name):
+                for z, y, x, score in finder.find(image, read_pixels(Path(image.path), image)):
+                    rows.append({**position_columns(image, (z, y, x)), "score": score})
+    done = counted(len(files) - len(problems), "image")
+    table = pd.DataFrame(rows, columns=[*POSITION_COLUMNS, "score"])
+    return table, Outcome(f"Found {counted(len(table), 'spine')} in {done}.", problems)
+
+
+def detect_study(
+    study: Study,
+    images: Sequence[Image] | None = None,
+    *,
+    model: str | Path | None = None,
+    min_score: float | None = None,
+    progress: Progress = silent,
+) -> Outcome:
+    """Detect in `images`, or in all that the study's model has not seen yet.
+
+    Each image is stored as soon as it is done, so a cancelled run resumes where it stopped.
+    `model` and `min_score` become the whole study's.
+    """
+    if study.kind is not Kind.SPINES:
+        raise InputError(f"{study.folder}: this is a study of nets, not of spines")
+    use_model(study, find_model(model, study))
+    if min_score is not None:
+        set_threshold(study, min_score)
+    folder = find_model(None, study)
+    due = images or [image for image in study.images() if not _is_current(study, image)]
+    if not due:
+        return Outcome("Every image has been detected with this model already.")
+    problems: list[str] = []
+    finder = _Finder(folder, min(LOWEST_SCORE, study.settings.threshold), progress, len(due))
+    for image in due:
+        with noting(problems, about=Path(image.path).name):
+            propose(study, image, finder.find(image, load_stack(study, image)), folder.name)
+    tallies = study.tallies()
+    waiting = sum(tallies[image.id].undecided for image in due if image.id in tallies)
+    done = counted(len(due) - len(problems), "image")
+    return Outcome(f"Detected in {done}: {counted(waiting, 'point')} to review.", problems)
+
+
+def propose(study: Study, image: Image, found: list[list[float]], model: str) -> None:
+    """Replace the image's untouched proposals with `found`: rows of z, y, x and score.
+
+    Whatever a person has decided stays, and keeps new proposals off its place.
+    """
+    details = {"origin": Origin.MODEL, "status": Status.PROPOSED, "model": model}
+    new = [Point.at(image, (z, y, x), score=score, **details) for z, y, x, score in found]
+    with study.history.edit("Detect") as edit:
+        present = study.points(image)
+        decided = [point for point in present if point.status != Status.PROPOSED]
+        repeats = pair_up(study.kind, image, new, decided)
+        wanted = {_essence(point): point for n, point in enumerate(new) if n not in repeats}
+        for point in present:
+            # A proposal that is made again stays as it is, id and all.
+            if point.status == Status.PROPOSED and not wanted.pop(_essence(point), None):
+                edit.delete(point)
+        for point in wanted.values():
+            edit.insert(point)
+        run: dict[str, Any] = {
+            "model": model,
+            "pixel_um": image.pixel_um,
+            "z_um": image.z_um,
+            "found": found,
+        }
+        if earlier := study.detection(image):
+            edit.update(earlier, **run)
+        else:
+            edit.insert(Detection(image_id=image.id, **run))
+
+
+class _Finder:
+    """A loaded model that reports its way through a known number of images."""
+
+    def __init__(
+        self, folder: Path, min_score: float | None, progress: Progress, total: int
+    ) -> None:
+        progress(0, "Loading the model")
+        # Importing torch takes seconds, so it waits until there is something to detect.
+        from napari_pnn.detector.model import load_model
+
+        self._model = load_model(folder)
+        self._min_score = min_score
+        self._shares = (
+            part(progress, n / total, (n + 1) / total, f"Detecting, image {n + 1} of {total}")
+            for n in range(total)
+        )
+
+    def find(self, image: Image, stack: np.ndarray) -> list[list[float]]:
+        from napari_pnn.detector.prediction import detect
+
+        found = detect(
+            self._model,
+            stack,
+            image.pixel_um,
+            image.z_um,
+            min_score=self._min_score,
+            progress=next(self._shares),
+        )
+        return np.column_stack([found.zyx, found.scores]).astype(float).round(4).tolist()
+
+
+def _essence(point: Point) -> tuple[object, ...]:
+    return point.position, point.score, point.model
+
+
+def _is_current(study: Study, image: Image) -> bool:
+    run, now = study.detection(image), (study.settings.model, image.pixel_um, image.z_um)
+    return run is not None and (run.model, run.pixel_um, run.z_um) == now

@@ -1,0 +1,38 @@
+"""How work on many files ends: one bad file is reported, and does not stop the rest."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from napari_pnn.errors import InputError, MissingChoiceError, StorageError
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What was done, in words, and one line for each file that was left out."""
+
+    summary: str
+    problems: Sequence[str] = ()
+
+
+@contextmanager
+def noting(problems: list[str], about: str = "") -> Iterator[None]:
+    """Note bad input and carry on, unless the cause would hit every other file as well.
+
+    `about` names the file for errors from the algorithms, which know only arrays.
+    """
+    try:
+        yield
+    except (MissingChoiceError, StorageError):
+        raise
+    except InputError as error:
+        problems.append(str(error) if about in str(error) else f"{about}: {error}")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some_of(lines: Sequence[str], most: int = 5) -> str:
+    rest = f"; and {len(lines) - most:,} more" if len(lines) > most else ""
+    return "; ".join(lines[:most]) + rest

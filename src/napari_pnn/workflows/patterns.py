@@ -1,0 +1,103 @@
+"""Clustering a study's nets into patterns."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from napari_pnn.errors import InputError
+from napari_pnn.formats.tables import write_csv
+from napari_pnn.pnn.patterns import find_patterns
+from napari_pnn.progress import Progress, part, silent
+from napari_pnn.study.cache import digest
+from napari_pnn.study.store import Study
+from napari_pnn.workflows.nets import Net, describe_nets, display_range, marked_nets
+from napari_pnn.workflows.outcome import Outcome, counted
+from napari_pnn.workflows.tables import POSITION_COLUMNS, position_columns, table_of
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """The last clustering of a study, as it is stored."""
+
+    point_ids: list[int]
+    patterns: list[int]
+    display_range: tuple[float, float]
+    inputs: str
+
+    @property
+    def pattern_of(self) -> dict[int, int]:
+        return dict(zip(self.point_ids, self.patterns, strict=True))
+
+    def is_current(self, study: Study) -> bool:
+        return self.inputs == _inputs(study)
+
+
+def change_settings(study: Study, **values: object) -> None:
+    with study.history.edit(", ".join(f"Set {k} to {v}" for k, v in values.items())) as edit:
+        edit.set(**values)
+
+
+def stored_clustering(study: Study) -> Clustering | None:
+    stored = study.fact("clustering")
+    return stored and Clustering(**stored)
+
+
+def cluster_nets(study: Study, *, progress: Progress = silent) -> tuple[list[Net], Clustering]:
+    """Describe all nets and sort them into patterns, which the study remembers."""
+    inputs, settings = _inputs(study), study.settings
+    nets = describe_nets(study, progress=part(progress, 0, 0.9))
+    if not nets:
+        raise InputError(f"{study.folder}: no nets are marked yet; click on each net to mark it")
+    progress(0.9, "Finding patterns")
+    counts = np.array([len(net.keypoints) for net in nets])
+    found = find_patterns(descriptors(nets), counts, settings.patterns, settings.seed)
+    ids = [net.point.id for net in nets]
+    clustering = Clustering(ids, found.labels.tolist(), display_range(nets), inputs)
+    if not (earlier := stored_clustering(study)) or earlier.inputs != inputs:
+        study.record_fact("clustering", asdict(clustering), "Find patterns")
+    return nets, clustering
+
+
+def analyse_nets(
+    study: Study, out: str | Path | None = None, *, progress: Progress = silent
+) -> Outcome:
+    """Cluster the nets and, given a folder, write `nets.csv` there."""
+    nets, clustering = cluster_nets(study, progress=progress)
+    summary = f"Sorted {counted(len(nets), 'net')} into {max(clustering.patterns)} patterns."
+    if flagged := sum(bool(net.flags) for net in nets):
+        summary += f" Flagged as doubtful: {flagged:,}."
+    if out is not None:
+        write_csv(Path(out) / "nets.csv", net_table(nets, clustering))
+        summary += f" The results are in {out}."
+    return Outcome(summary)
+
+
+def descriptors(nets: Sequence[Net]) -> np.ndarray:
+    return np.array([net.hnd.ravel() for net in nets])
+
+
+def net_table(nets: Sequence[Net], clustering: Clustering) -> pd.DataFrame:
+    bins = [f"hnd_{k + 1}_{n + 1}" for k, n in np.ndindex(nets[0].hnd.shape)]
+    rows = []
+    for net, pattern in zip(nets, clustering.patterns, strict=True):
+        row = {
+            **position_columns(net.image, net.point.position),
+            **dict(zip(bins, net.hnd.ravel().tolist(), strict=True)),
+            "id": net.point.id,
+            "keypoints": len(net.keypoints),
+            "pattern": pattern,
+            "flags": "; ".join(net.flags),
+            "full_scale": net.full_scale,
+        }
+        rows.append((net.image, row))
+    leading = ("image", "animal", "group", "keypoints", "pattern", *bins)
+    return table_of(rows, (*leading, "flags", "id", *POSITION_COLUMNS[1:], "full_scale"))
+
+
+def _inputs(study: Study) -> str:
+    images = [(image.id, image.pixel_identity, image.pixel_um) for image in study.images()]
+    nets = [(point.id, point.position) for point in marked_nets(study)]
+    return digest(asdict(study.settings), images, nets)

@@ -1,0 +1,115 @@
+"""Uses a real napari window as a person would: with the mouse and the keyboard."""
+
+import numpy as np
+from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
+from qtpy.QtGui import QKeySequence, QMouseEvent
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QAbstractButton, QApplication, QDialog
+
+import napari
+from napari_pnn.ui import internals
+from napari_pnn.ui.launch import open_docks
+
+LEFT = Qt.MouseButton.LeftButton
+PLAIN = Qt.KeyboardModifier.NoModifier
+
+
+class Driver:
+    def __init__(self, qtbot, paths=()):
+        self.qtbot = qtbot
+        self.viewer = napari.Viewer()
+        self.viewer.window.resize(1366, 768)
+        self.bench = open_docks(self.viewer, paths)
+        self.workspace = self.bench.workspace
+        self.window = internals.main_window(self.viewer)
+        self.canvas = internals.canvas(self.viewer)
+        self.is_open = True
+        qtbot.waitExposed(self.window)
+        self.settle()
+
+    @property
+    def study(self):
+        return self.workspace.study
+
+    @property
+    def layer(self):
+        return self.bench.points.layer
+
+    def close(self):
+        if self.is_open:
+            self.is_open = False
+            self.viewer.close()
+            QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+    def settle(self):
+        """Wait until no job runs and no image is on its way."""
+        workspace = self.workspace
+
+        def is_quiet():
+            loading = workspace.image and self.bench.image.layer is None
+            return not workspace.jobs.is_busy and (not loading or workspace.message_is_error)
+
+        self.qtbot.wait(20)
+        self.qtbot.waitUntil(is_quiet, timeout=120_000)
+        self.qtbot.wait(20)
+
+    def panel(self, dock):
+        self.bench.show_dock(dock)
+        QApplication.processEvents()
+        return next(w for name, w in self.viewer.window.dock_widgets.items() if dock in name).panel
+
+    def click(self, dock, title, wait=True):
+        self._click_button(self.panel(dock), title)
+        if wait:
+            self.settle()
+
+    def dialog(self):
+        (dialog,) = (d for d in self.window.findChildren(QDialog) if d.isVisible() and d.isModal())
+        return dialog
+
+    def answer(self, title):
+        self._click_button(self.dialog(), title)
+        self.settle()
+
+    def press(self, *keys):
+        for key in keys:
+            combination = QKeySequence(key)[0]
+            QTest.keyClick(self.canvas, combination.key(), combination.keyboardModifiers())
+            QApplication.processEvents()
+
+    def click_at(self, y, x):
+        self.drag((y, x), (y, x))
+
+    def drag(self, start, end):
+        """From one pixel of the image to another."""
+        first, last = self.on_canvas(*start), self.on_canvas(*end)
+        self.mouse(QEvent.Type.MouseButtonPress, first)
+        for share in (0.3, 0.6, 1.0) if start != end else ():
+            self.qtbot.wait(30)  # napari drops moves that come too quickly
+            self.mouse(QEvent.Type.MouseMove, first + (last - first) * share)
+        self.qtbot.wait(30)
+        self.mouse(QEvent.Type.MouseButtonRelease, last)
+        QApplication.processEvents()
+
+    def mouse(self, kind, place):
+        button = Qt.MouseButton.NoButton if kind == QEvent.Type.MouseMove else LEFT
+        held = Qt.MouseButton.NoButton if kind == QEvent.Type.MouseButtonRelease else LEFT
+        on_screen = QPointF(self.canvas.mapToGlobal(place))
+        event = QMouseEvent(kind, QPointF(place), on_screen, button, held, PLAIN)
+        QApplication.sendEvent(self.canvas, event)
+
+    def on_canvas(self, y, x):
+        camera = self.viewer.scene.camera
+        world = np.array([y, x]) * self.workspace.image.pixel_um
+        down, right = (world - camera.center[-2:]) * camera.zoom
+        return QPoint(round(self.canvas.width() / 2 + right), round(self.canvas.height() / 2 + down))
+
+    def screenshot(self, path):
+        self.qtbot.wait(200)
+        self.window.grab().save(str(path))
+
+    def _click_button(self, parent, title):
+        buttons = [b for b in parent.findChildren(QAbstractButton) if b.isVisible()]
+        button = next(b for b in buttons if b.text().replace("&", "").startswith(title))
+        assert button.isEnabled(), title
+        QTest.mouseClick(button, LEFT, pos=QPoint(8, button.height() // 2))
