@@ -6,6 +6,7 @@ from pathlib import Path
 
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
+from napari_pnn.workflows.outcome import Outcome
 
 
 def register(commands: argparse._SubParsersAction) -> None:
@@ -26,7 +27,7 @@ def register(commands: argparse._SubParsersAction) -> None:
     parser.set_defaults(run=run)
 
 
-def run(args: argparse.Namespace, progress: Progress) -> None:
+def run(args: argparse.Namespace, progress: Progress) -> Outcome:
     from napari_pnn.workflows.pretraining import default_plan, pretrain
 
     plan = default_plan(args.architecture)
@@ -46,4 +47,4 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
         progress=progress,
     ).card
     scores = ", ".join(f"{name} {score:.3f}" for name, score in card.scores.items())
-    print(f"Saved {args.out}: threshold {card.threshold:.2f}, {scores}")
+    return Outcome(f"Saved {args.out}: threshold {card.threshold:.2f}, {scores}")

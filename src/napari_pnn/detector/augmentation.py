@@ -43,12 +43,15 @@ def _lift_planes(crops: Crops, dice: Dice) -> Crops:
 
 
 def _blank_some(crops: Crops, dice: Dice) -> Crops:
-    """Empty a few crops, and give some the black margin that aligning a stack leaves."""
-    blank = dice.chance(0.02)
+    """Empty a few crops, give some the black margin that aligning leaves, and some stray counts."""
+    blank = dice.chance(0.03)
     margin = dice.chance(0.2) & ~crops.inside
+    slabs = torch.where(blank | margin, -dice.factor(0.01, 0.3), crops.slabs)
+    speckled = dice.chance(0.06) | (blank & dice.chance(0.6))
+    specks = speckled & (dice.uniform(0, 1, 3, slabs.shape[-1]) < dice.factor(3e-4, 3e-2))
     return replace(
         crops,
-        slabs=torch.where(blank | margin, -dice.factor(0.01, 0.3), crops.slabs),
+        slabs=slabs + specks * dice.factor(0.1, 2),
         inside=crops.inside | blank,
         background=crops.background | blank,
         points=crops.points + 1000 * blank[:, 0],

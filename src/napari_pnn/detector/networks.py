@@ -9,6 +9,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from types import MappingProxyType
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -34,7 +35,8 @@ class Network(nn.Module):
         """A copy for prediction, with each batch norm folded into its convolution."""
         network = copy.deepcopy(self).eval()
         for block in [module for module in network.modules() if isinstance(module, _Block)]:
-            block[0], block[1] = fuse_conv_bn_eval(block[0], block[1]), nn.Identity()
+            convolution, norm = cast(nn.Conv2d, block[0]), cast(nn.BatchNorm2d, block[1])
+            block[0], block[1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
         return network
 
 

@@ -20,7 +20,7 @@ def simulate_any_lab(
     def spread(low: float, high: float) -> float:
         return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
-    pixel_um = pixel_um or spread(0.12, 0.26)
+    pixel_um = pixel_um or spread(0.12, 0.33)
     if confocal:
         blur, z_um, depth_um = spread(0.09, 0.2), spread(0.2, 0.7), 6.0
     else:

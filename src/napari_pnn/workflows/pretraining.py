@@ -55,9 +55,9 @@ def default_plan(architecture: str) -> Plan:
         return Plan("Spines", recipe, simulated=2400)
     # As in the paper: real planes only, and all that is unlabelled is background, drawn 2 : 1.
     recipe = Recipe(
-        steps=4000,
-        batch=64,
-        crop=64,
+        steps=2000,
+        batch=12,
+        crop=48,
         learning_rate=2e-3,
         weight_decay=1e-3,
         from_scratch=True,
@@ -166,6 +166,7 @@ def labelled(simulated: SimulatedDendrites) -> LabelledImage:
 
 
 def _simulate(seeds: Sequence[int], working_um: float, progress: Progress) -> list[LabelledImage]:
+    # Processes, as simulating holds the interpreter's lock for much of its time.
     pool = ProcessPoolExecutor(
         mp_context=multiprocessing.get_context("spawn"),
         initializer=cv2.setNumThreads,
