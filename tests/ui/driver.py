@@ -1,12 +1,12 @@
 """Uses a real napari window as a person would: with the mouse and the keyboard."""
 
+import napari
 import numpy as np
 from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
 from qtpy.QtGui import QKeySequence, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QApplication, QDialog
 
-import napari
 from napari_pnn.ui import internals
 from napari_pnn.ui.launch import open_docks
 
@@ -102,7 +102,9 @@ class Driver:
         camera = self.viewer.scene.camera
         world = np.array([y, x]) * self.workspace.image.pixel_um
         down, right = (world - camera.center[-2:]) * camera.zoom
-        return QPoint(round(self.canvas.width() / 2 + right), round(self.canvas.height() / 2 + down))
+        return QPoint(
+            round(self.canvas.width() / 2 + right), round(self.canvas.height() / 2 + down)
+        )
 
     def screenshot(self, path):
         self.qtbot.wait(200)

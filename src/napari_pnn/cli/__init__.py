@@ -1,6 +1,7 @@
 """The `napari-pnn` command. Each command imports what it needs, so that `--help` is instant."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -13,6 +14,8 @@ _INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console may not know µ
     args = _parse(sys.argv[1:] if arguments is None else list(arguments))
     try:
         with progress_bar() as progress:

@@ -31,6 +31,7 @@ class Blindfold(QObject):
         self._soon = QTimer(self, singleShot=True, interval=0, timeout=self._set_aside)
         workspace.changed.connect(self._follow)
         self._viewer.layers.events.inserted.connect(self._on_news)
+        self._viewer.events.status.connect(self._on_status)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         # The main window lays itself out anew whenever a dock is added or shown.
@@ -61,6 +62,14 @@ class Blindfold(QObject):
     def _on_news(self, *_: Any) -> None:
         if self._is_on:
             self._soon.start()
+
+    def _on_status(self) -> None:
+        """A thread works out the status bar, and may report on a layer that has since gone."""
+        status = self._viewer.status
+        if self._is_on and isinstance(status, dict):
+            own = [layer.name for layer in self._viewer.layers if OWN_LAYER in layer.metadata]
+            if status.get("layer_name") not in own:
+                self._viewer.status = ""
 
     def _set_aside(self) -> None:
         if not self._is_on:

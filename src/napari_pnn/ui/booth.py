@@ -124,7 +124,8 @@ class Booth(QObject):
         titles = self._workspace.viewer.add_points(
             [(top / 2, n * pitch + _GALLERY_COLUMNS * width / 2) for n in range(len(names))],
             name="titles",
-            size=0,
+            face_color="transparent",
+            border_width=0,
             features={"title": names},
             text={"string": "{title}", "size": 14, "color": "#E69F00"},
             **_placement(rater.round),

@@ -57,9 +57,9 @@ class LoneLayers(QObject):
                 if self._show_in_study(path, file):
                     self._import_sample_labels(layer)
                     self._remove(list(taken))
+                    workspace.tell_where_saved()
                     if then:
                         then()
-                    workspace.tell(f"Every edit is saved at once, in {path}")
                 elif outcome.problems:
                     workspace.tell(outcome.problems[0], is_error=True)
 

@@ -49,8 +49,9 @@ class Reviewer:
         if not waiting:
             self._visited.clear()
             waiting = [point for point in self.undecided if point not in selected] or self.undecided
-        start = start or (selected[0].position if selected else (0.0, 0.0, 0.0))
-        if point := review.nearest(image, waiting, start):
+        if waiting:
+            surest = max(waiting, key=lambda point: point.score or 0)
+            point = review.nearest(image, waiting, start or (selected or [surest])[0].position)
             self._visited.add(point.id)
             self._go_to(point)
         else:
@@ -139,7 +140,7 @@ class Reviewer:
         world = np.array(layer.data_to_world((round(point.z), point.y, point.x)[-layer.ndim :]))
         viewer.dims.set_point(range(viewer.dims.ndim - len(world), viewer.dims.ndim), world)
         camera = viewer.scene.camera
-        camera.center = tuple(np.array(viewer.dims.point)[list(viewer.dims.displayed)])
+        camera.center = tuple(world[np.array(viewer.dims.displayed) - viewer.dims.ndim])
         if zoom_in and len(self._visited) == 1:  # after that, the zoom is the user's
             close_up = internals.canvas(viewer).height() / _CLOSE_UP_UM[study.kind]
             camera.zoom = max(camera.zoom, close_up)

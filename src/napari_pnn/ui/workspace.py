@@ -38,7 +38,7 @@ class Workspace(QObject):
         self.images: list[Image] = []
         self.image: Image | None = None
         self.is_blind = False
-        self.message, self.message_is_error = "", False
+        self.message, self.message_is_error, self.notice = "", False, ""
         self._revision = 0
         self._watch = QTimer(self, interval=_LOOK_FOR_OTHERS_EDITS_MS, timeout=self._catch_up)
         self._watch.start()
@@ -52,7 +52,7 @@ class Workspace(QObject):
             self.jobs.cancel()
             if self.study:
                 self.study.close()
-            self.study, self.image = study, None
+            self.study, self.image, self.notice = study, None, ""
             recent.remember(study)
             self.tell("")
             self._reload()
@@ -107,6 +107,12 @@ class Workspace(QObject):
     def tell(self, message: str, *, is_error: bool = False) -> None:
         self.message, self.message_is_error = message, is_error
         self.told.emit()
+
+    def tell_where_saved(self) -> None:
+        """For a study that the user did not place. Unlike a message, this stays in view."""
+        assert self.study is not None
+        self.notice = f"Every edit is saved at once, in {self.study.folder}"
+        self.tell("")
 
     def tell_outcome(self, outcome: Outcome) -> None:
         left_out = f" Left out: {some_of(outcome.problems)}" if outcome.problems else ""
@@ -167,6 +173,7 @@ class Workspace(QObject):
         self.image = next((image for image in self.images if image.id == current), None)
         if self.is_blind and not was_blind:
             self.jobs.cancel()
+            self.notice = ""
             self.tell("")
 
     def _catch_up(self) -> None:

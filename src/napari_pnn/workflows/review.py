@@ -80,14 +80,14 @@ def set_threshold(study: Study, threshold: float) -> None:
         edit.set(threshold=threshold)
 
 
-def nearest(image: Image, points: Iterable[Point], to: Position) -> Point | None:
+def nearest(image: Image, points: Iterable[Point], to: Position) -> Point:
     """The point to review next. Going always to the nearest one walks along a dendrite."""
     size = image.voxel_um.tolist()
 
     def distance(point: Point) -> float:
         return sum(((a - b) * um) ** 2 for a, b, um in zip(point.position, to, size, strict=True))
 
-    return min(points, key=distance, default=None)
+    return min(points, key=distance)
 
 
 def _decide(edit: Edit, point: Point, status: Status) -> None:

@@ -100,8 +100,9 @@ class Dock(QWidget):
         self._job.setVisible(jobs.is_busy)
         self._progress.setValue(round(1000 * jobs.fraction))
         self._progress.setFormat(jobs.message)
-        self._message.setText("⚠ " * workspace.message_is_error + workspace.message)
-        self._message.setVisible(bool(workspace.message))
+        lines = "⚠ " * workspace.message_is_error + workspace.message, workspace.notice
+        self._message.setText("\n".join(filter(None, lines)))
+        self._message.setVisible(any(lines))
 
     def _apply_theme(self) -> None:
         theme = get_theme(self.bench.viewer.theme)

@@ -1,0 +1,119 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QLineEdit
+
+from napari_pnn import Study
+from napari_pnn.ui.docks import SPINES
+from napari_pnn.workflows.demo import sparsely_labelled_dendrites
+
+
+def on_disk(window):
+    """Read through another connection, as after a crash."""
+    with Study(window.study.folder) as study:
+        return {point.id: point for point in study.points()}
+
+
+def test_a_real_stack_is_detected_corrected_reopened_and_exported(window, pick, shared, tmp_path):
+    source = shared / "data/spines/mapmanager-test"
+    file = tmp_path / "day0.tif"
+    shutil.copyfile(source / "images/day0.tif", file)
+    w = window(file)
+    w.click(SPINES, "Detect spines")
+    assert len(w.layer.data) > 40
+    detected = on_disk(w)
+
+    w.press("N")
+    (kept,) = w.bench.points.selected
+    assert w.viewer.dims.current_step[0] == kept.z
+    assert w.viewer.scene.camera.center[1:] == pytest.approx((kept.y * 0.12, kept.x * 0.12))
+    w.press("K")
+    (refused,) = w.bench.points.selected
+    w.press("R")
+    (moved,) = w.bench.points.selected
+    w.press("3")
+    w.drag((moved.y, moved.x), (moved.y + 4, moved.x + 3))
+    w.press("2")
+    w.click_at(moved.y - 30, moved.x + 20)
+    corrected = on_disk(w)
+    assert (corrected[kept.id].status, corrected[refused.id].status) == ("accepted", "rejected")
+    assert corrected[moved.id].position == pytest.approx(
+        (moved.z, moved.y + 4, moved.x + 3), abs=0.6
+    )
+    (added,) = (point for point in corrected.values() if point.origin == "manual")
+    assert added.position == pytest.approx((moved.z, moved.y - 30, moved.x + 20), abs=1)
+    w.close()
+
+    w = window(file)
+    assert on_disk(w) == corrected
+    assert added.id in w.layer.features["id"].tolist()
+    w.press(*["Ctrl+Z"] * 4)
+    assert on_disk(w) == detected
+    w.press(*["Ctrl+Shift+Z"] * 4)
+    assert on_disk(w) == corrected
+
+    pick(source / "points.csv")
+    w.click(SPINES, "Import labels")
+    w.answer("They are in pixels")
+    w.answer("Import the other rows")  # those of the other days
+    w.press("Shift+D")
+    w.answer("Reject them")
+    pick(tmp_path / "out")
+    w.click(SPINES, "Export")
+    truth = pd.read_csv(tmp_path / "out/points.csv")
+    labels = pd.read_csv(source / "points.csv").query("image == 'day0.tif'")
+    assert set(truth.origin) == {"imported", "manual", "model"}
+    assert set(truth.status) == {"accepted"} and refused.id not in truth.id.tolist()
+    assert len(labels) <= len(truth) <= len(labels) + 3
+    np.testing.assert_allclose(truth.x_um, truth.x_px * 0.12, atol=1e-3)
+    assert pd.read_csv(tmp_path / "out/images.csv").reviewed_count.tolist() == [len(truth)]
+
+
+def test_the_slider_filters_at_once_for_the_whole_study(window, demo):
+    w = window(demo / "simulated-spines")
+    slider = w.panel(SPINES).slider
+    before = w.study.settings.threshold
+    slider.setSliderDown(True)
+    slider.setValue(80)
+    proposed = w.layer.features.query("status == 'proposed'")
+    passing = [p for p in w.study.points(w.workspace.image) if p.is_undecided(0.8)]
+    assert proposed["id"].tolist() == [p.id for p in passing] and not w.workspace.jobs.is_busy
+    slider.setSliderDown(False)
+    w.press("PgDown")
+    w.settle()
+    assert w.layer.features.score.min() >= 0.8
+    w.press("Shift+K")
+    accepted = [p.score for p in w.study.points() if p.origin == "model" and p.status == "accepted"]
+    assert accepted and min(accepted) >= 0.8
+    w.press("Ctrl+Z", "Ctrl+Z")
+    assert w.study.settings.threshold == before
+
+
+def test_a_dragged_image_asks_for_its_pixel_size_and_says_where_it_is_saved(window, tmp_path):
+    plane = sparsely_labelled_dendrites(1).stack.max(axis=0)
+    Image.fromarray((plane // 16).astype(np.uint8)).save(tmp_path / "plane.png")
+    w = window()
+    w.viewer.open(tmp_path / "plane.png", plugin="napari")
+    w.click(SPINES, "Detect spines")
+    field = w.dialog().findChild(QLineEdit)
+    assert field.text() == "" and w.study is None
+    QTest.keyClicks(field, "0,1")
+    QTest.keyClick(field, Qt.Key.Key_Return)
+    w.settle()
+    assert w.workspace.image.pixel_um == 0.1
+    assert str(tmp_path / "napari-pnn spines") in w.workspace.notice
+    assert [layer.name for layer in w.viewer.layers] == ["plane.png", "spines"]
+    assert w.layer.ndim == 2 and len(w.layer.data) > 5
+
+
+def test_the_sample_comes_with_its_sparse_labels(window):
+    w = window()
+    _, labels = w.viewer.open_sample("napari-pnn", "dendrites")
+    w.click(SPINES, "Detect spines")
+    origins = w.layer.features.origin.value_counts()
+    assert origins["imported"] == len(labels.data) and origins["model"] > len(labels.data)

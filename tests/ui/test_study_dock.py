@@ -1,0 +1,43 @@
+import numpy as np
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QLineEdit
+
+from napari_pnn.formats.images import write_tiff
+from napari_pnn.ui.docks import STUDY
+from tests.ui.driver import LEFT
+
+
+def test_a_study_is_made_and_its_animals_are_typed_in(window, pick, tmp_path):
+    for name in ("a", "b", "c"):
+        write_tiff(tmp_path / "day1" / f"{name}.tif", np.zeros((50, 50), np.uint8), 0.1)
+    w = window()
+    pick(tmp_path / "day1")
+    w.click(STUDY, "New study")
+    w.answer("Dendrites")
+    table = w.panel(STUDY).table
+    for row, modifier in [
+        (1, Qt.KeyboardModifier.NoModifier),
+        (2, Qt.KeyboardModifier.ShiftModifier),
+    ]:
+        cell = table.visualRect(table.model().index(row, 1)).center()
+        QTest.mouseClick(table.viewport(), LEFT, modifier, cell)
+        w.settle()
+    QTest.keyClick(table, Qt.Key.Key_F2)
+    editor = table.findChild(QLineEdit)
+    QTest.keyClicks(editor, "007")
+    QTest.keyClick(editor, Qt.Key.Key_Return)
+    w.settle()
+    assert [image.animal for image in w.study.images()] == ["", "007", "007"]
+    assert w.viewer.layers[0].name == "c.tif"
+    w.press("Ctrl+Z")
+    assert [image.animal for image in w.study.images()] == ["", "", ""]
+
+
+def test_a_missing_image_is_named_and_the_others_still_open(window, spines):
+    spines.file_of(spines.images()[0]).unlink()
+    w = window(spines.folder)
+    assert "a.tif" in w.workspace.message and len(w.viewer.layers) == 0
+    w.press("PgDown")
+    w.settle()
+    assert w.viewer.layers[0].name.endswith("b.tif")
