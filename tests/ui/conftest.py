@@ -28,5 +28,6 @@ def pick(monkeypatch):
     def pick(path):
         monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(path))
         monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(path), ""))
+        monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
 
     return pick

@@ -8,6 +8,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QApplication, QDialog
 
 from napari_pnn.ui import internals
+from napari_pnn.ui.docks.pages import Pages
 from napari_pnn.ui.launch import open_docks
 
 LEFT = Qt.MouseButton.LeftButton
@@ -53,13 +54,22 @@ class Driver:
         self.qtbot.waitUntil(is_quiet, timeout=120_000)
         self.qtbot.wait(20)
 
-    def panel(self, dock):
+    def panel(self, place):
+        """Bring a dock to the front, or a (dock, page) pair, and return what it shows."""
+        dock, page = (place, None) if isinstance(place, str) else place
         self.bench.show_dock(dock)
         QApplication.processEvents()
-        return next(w for name, w in self.viewer.window.dock_widgets.items() if dock in name).panel
+        panel = next(w for name, w in self.viewer.window.dock_widgets.items() if dock in name).panel
+        if not isinstance(panel, Pages):
+            return panel
+        if page:
+            tab = [panel.tabs.tabText(n) for n in range(panel.tabs.count())].index(page)
+            QTest.mouseClick(panel.tabs, LEFT, pos=panel.tabs.tabRect(tab).center())
+            QApplication.processEvents()
+        return panel.page
 
-    def click(self, dock, title, wait=True):
-        self._click_button(self.panel(dock), title)
+    def click(self, place, title, wait=True):
+        self._click_button(self.panel(place), title)
         if wait:
             self.settle()
 

@@ -10,7 +10,8 @@ from napari_pnn.formats.images import write_tiff
 from napari_pnn.pnn.keypoints import find_keypoints
 from napari_pnn.simulation.nets import simulate_field, simulate_net
 from napari_pnn.workflows import review
-from napari_pnn.workflows.patterns import change_settings, stored_clustering
+from napari_pnn.workflows.patterns import stored_clustering
+from napari_pnn.workflows.studies import change_settings
 from tests.builders import net_study
 
 

@@ -8,7 +8,7 @@ import pytest
 from napari_pnn import InputError, Study, analyse_nets, export_study
 from napari_pnn.workflows import rating
 from napari_pnn.workflows.images import load_stack
-from napari_pnn.workflows.patterns import change_settings
+from napari_pnn.workflows.studies import change_settings
 
 
 @pytest.fixture

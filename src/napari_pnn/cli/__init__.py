@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from napari_pnn.cli import pnn, spines, study, window
+from napari_pnn.cli import labels, pnn, spines, study, window
 from napari_pnn.cli.terminal import progress_bar
 from napari_pnn.errors import InputError, MissingChoiceError
 
@@ -42,7 +42,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     )
     parser.add_argument("--version", action="version", version=version("napari-pnn"))
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in (window, study, pnn, spines):
+    for module in (window, study, labels, pnn, spines):
         module.register(commands)
     if not arguments or arguments[0] not in {*commands.choices, "-h", "--help", "--version"}:
         arguments = ["open", *arguments]

@@ -44,10 +44,11 @@ class Database:
     @staticmethod
     def create(path: Path, facts: Mapping[str, str]) -> None:
         """Write an empty study. It appears whole or not at all."""
+        parts = sorted((files(__package__) / "schema").iterdir(), key=lambda part: part.name)
+        schema = "".join(part.read_text(encoding="utf-8") for part in parts)
         with replacing(path) as draft, closing(sqlite3.connect(draft)) as connection:
             connection.executescript(
-                f"BEGIN; {(files(__package__) / 'schema.sql').read_text(encoding='utf-8')}"
-                f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1;"
+                f"BEGIN; {schema}PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1;"
             )
             connection.executemany("INSERT INTO facts VALUES (?, ?)", facts.items())
             connection.commit()

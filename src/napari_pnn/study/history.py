@@ -71,21 +71,25 @@ class Edit:
 
     def delete(self, record: Record) -> None:
         for row in self._database.query(f"SELECT * FROM {record.table} WHERE id = ?", record.id):
-            change = Change(record.table, record.id, dict(row), None)
-            change.apply(self._database)
-            self._note(change, _image_id(record))
+            self._make(Change(record.table, record.id, dict(row), None), _image_id(record))
 
     def set(self, **settings: object) -> None:
         for name, value in settings.items():
-            self._overwrite("settings", name, {"value": json.dumps(value)}, None)
+            columns = {"value": json.dumps(value)}
+            if self._database.query("SELECT 1 FROM settings WHERE id = ?", name):
+                self._overwrite("settings", name, columns, None)
+            else:
+                self._make(Change("settings", name, None, columns), None)
 
     def _overwrite(self, table: str, key: int | str, after: Columns, image_id: int | None) -> None:
         # The record in hand may be older than its row, so the row says what to go back to.
         for row in self._database.query(f"SELECT {quoted(after)} FROM {table} WHERE id = ?", key):
             if dict(row) != after:
-                change = Change(table, key, dict(row), after)
-                change.apply(self._database)
-                self._note(change, image_id)
+                self._make(Change(table, key, dict(row), after), image_id)
+
+    def _make(self, change: Change, image_id: int | None) -> None:
+        change.apply(self._database)
+        self._note(change, image_id)
 
     def _note(self, change: Change, image_id: int | None) -> None:
         self.changes.append(change)
@@ -102,18 +106,24 @@ class History:
         return self._database.value("SELECT max(id) FROM log") or 0
 
     def entries(self) -> list[dict[str, Any]]:
-        """The whole log: time, author, action and, where it concerns one, image."""
+        """The whole log: time, author, action, blind and, where it concerns one, image."""
         return [
             dict(row)
             for row in self._database.query(
-                "SELECT time, author, action, images.name AS image FROM log"
+                "SELECT log.time, author, action, blind, images.name AS image FROM log"
                 " LEFT JOIN edits USING (id) LEFT JOIN images ON images.id = image_id"
                 " ORDER BY log.id"
             )
         ]
 
     def log(self, action: str) -> int:
-        entry = {"time": now(), "author": getpass.getuser(), "action": action}
+        blind = self._database.value("SELECT value FROM settings WHERE id = 'counting_blind'")
+        entry = {
+            "time": now(),
+            "author": getpass.getuser(),
+            "action": action,
+            "blind": blind == "true",
+        }
         return self._database.insert("log", entry)
 
     @contextmanager

@@ -44,7 +44,10 @@ class Record:
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> Self:
-        return cls(**{**row, **{name: json.loads(row[name]) for name in cls.json_columns}})
+        values = dict(row)
+        for name in cls.json_columns:
+            values[name] = {} if values[name] == "{}" else json.loads(values[name])  # for speed
+        return cls(**values)
 
     @classmethod
     def to_columns(cls, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -65,6 +68,7 @@ class Image(Record):
     path: str  # from the study's image folder, with forward slashes
     series: int
     channel: int
+    time: int = 0
     fingerprint: str
     planes: int
     height: int
@@ -79,9 +83,9 @@ class Image(Record):
     complete: bool = False
 
     @property
-    def pixel_identity(self) -> tuple[str, int, int]:
+    def pixel_identity(self) -> tuple[str, int, int, int]:
         """The same for the same pixels, wherever the file lies."""
-        return self.fingerprint, self.series, self.channel
+        return self.fingerprint, self.series, self.channel, self.time
 
     @property
     def voxel_um(self) -> np.ndarray:
@@ -101,6 +105,7 @@ class Point(Record):
     """A spine or a net. It remembers where it first was, so that it is not proposed there again."""
 
     table = "points"
+    json_columns = ("extras",)
 
     image_id: int
     z: float
@@ -113,6 +118,10 @@ class Point(Record):
     status: str
     score: float | None = None
     model: str | None = None
+    plane_inferred: bool = False  # it was imported without one
+    tag: str = ""  # a spine's type, or a net's PV+, say
+    excluded: str = ""  # the reason, if it is left out of analyses
+    extras: dict[str, str] = field(default_factory=dict, hash=False)  # an import's other columns
 
     @classmethod
     def at(cls, image: Image, position: Position, **details: Any) -> Self:
@@ -130,6 +139,20 @@ class Point(Record):
     def is_undecided(self, threshold: float) -> bool:
         """Whether this is a proposal that passes the score threshold and so awaits review."""
         return self.status == Status.PROPOSED and (self.score is None or self.score >= threshold)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shape(Record):
+    """A polygon that holds for all planes. Its `role` says what for."""
+
+    table = "shapes"
+    json_columns = ("outline",)
+
+    image_id: int
+    role: str
+    outline: list[list[float]]  # y, x in pixels
+    name: str = ""
+    point_id: int | None = None  # where it belongs to one point
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """The choices that hold for a whole study, so that nobody tunes one image or one group."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from napari_pnn.pnn.crops import CROP_UM, WORKING_PIXEL_UM
 
@@ -10,6 +11,11 @@ class Settings:
     # Which part of each file to use, by name or by number from 1.
     channel: str | None = None
     series: str | None = None
+    time: str | None = None
+    folders_are_stacks: bool = False
+
+    # Whether the window shuffles the images and hides their names, animals and groups.
+    counting_blind: bool = False
 
     # Detection. The model is a folder in the study's `models`; both are set on first use.
     model: str | None = None
@@ -18,6 +24,7 @@ class Settings:
     # Describing nets.
     bits: int | None = None  # None: as the files declare, or else from the study's brightest pixel
     working_pixel_um: float = WORKING_PIXEL_UM
+    projection: str | None = None  # "max" or "mean" over z; None: the plane that was marked
     crop_um: float = CROP_UM
     peak: float = 2.0
     edge: float = 10.0
@@ -29,3 +36,4 @@ class Settings:
     # Finding patterns.
     patterns: int = 3
     seed: int = 0
+    vocabulary: dict[str, Any] | None = None  # patterns fitted to another cohort

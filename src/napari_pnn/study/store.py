@@ -3,9 +3,9 @@
 import json
 import os
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from natsort import natsorted
 
@@ -13,10 +13,11 @@ from napari_pnn.errors import InputError
 from napari_pnn.study.database import Database
 from napari_pnn.study.history import History, R
 from napari_pnn.study.ratings import Rounds
-from napari_pnn.study.records import Detection, Image, ImportedLabel, Kind, Point
+from napari_pnn.study.records import Detection, Image, ImportedLabel, Kind, Point, Shape
 from napari_pnn.study.settings import Settings
 
 STUDY_FILE = "study.sqlite"
+Section = TypeVar("Section")
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Study:
 
     @property
     def image_folder(self) -> Path:
-        first = self._records(Image, "LIMIT 1")
+        first = self._select(Image, "LIMIT 1")
         return self._folder_holding(first[0].path if first else "")
 
     def file_of(self, image: Image) -> Path:
@@ -94,23 +95,37 @@ class Study:
 
     @property
     def settings(self) -> Settings:
-        rows = self._database.query("SELECT id, value FROM settings")
-        return Settings(**{name: json.loads(value) for name, value in rows})
+        return self.settings_for(Settings)
+
+    def settings_for(self, section: type[Section]) -> Section:
+        """The settings that a dataclass names. `Edit.set` changes them."""
+        stored = dict(map(tuple, self._database.query("SELECT id, value FROM settings")))
+        names = (field.name for field in fields(section))  # type: ignore[arg-type]
+        return section(**{name: json.loads(stored[name]) for name in names if name in stored})
 
     def images(self) -> list[Image]:
-        return natsorted(self._records(Image), key=lambda image: image.name)
+        return natsorted(self._select(Image), key=lambda image: image.name)
 
     def image(self, image_id: int) -> Image:
-        return self._records(Image, "WHERE id = ?", image_id)[0]
+        return self._select(Image, "WHERE id = ?", image_id)[0]
 
     def points(self, image: Image | None = None) -> list[Point]:
-        return self._of_image(Point, image)
+        return self.records(Point, image)
 
     def imported_labels(self, image: Image | None = None) -> list[ImportedLabel]:
-        return self._of_image(ImportedLabel, image)
+        return self.records(ImportedLabel, image)
 
     def detection(self, image: Image) -> Detection | None:
-        return next(iter(self._of_image(Detection, image)), None)
+        return next(iter(self.records(Detection, image)), None)
+
+    def shapes(self, role: str, image: Image | None = None) -> list[Shape]:
+        return [shape for shape in self.records(Shape, image) if shape.role == role]
+
+    def records(self, kind: type[R], image: Image | None = None) -> list[R]:
+        """All records of a kind, on one image or in the whole study, oldest first."""
+        if image is None:
+            return self._select(kind, "ORDER BY id")
+        return self._select(kind, "WHERE image_id = ? ORDER BY id", image.id)
 
     def tallies(self, image: Image | None = None) -> dict[int, Tally]:
         """By image id; images without points are left out."""
@@ -132,14 +147,9 @@ class Study:
             self._database.insert("facts", {"name": name, "value": json.dumps(value)}, replace=True)
             self.history.log(action)
 
-    def _records(self, kind: type[R], clause: str = "", *values: object) -> list[R]:
+    def _select(self, kind: type[R], clause: str = "", *values: object) -> list[R]:
         rows = self._database.query(f"SELECT * FROM {kind.table} {clause}", *values)
         return [kind.from_row(row) for row in rows]
-
-    def _of_image(self, kind: type[R], image: Image | None) -> list[R]:
-        if image is None:
-            return self._records(kind, "ORDER BY id")
-        return self._records(kind, "WHERE image_id = ? ORDER BY id", image.id)
 
     def _folder_holding(self, path: str) -> Path:
         folders = self._image_folders

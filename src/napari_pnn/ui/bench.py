@@ -1,5 +1,7 @@
 """The parts that serve one window, wired together once and shared by its docks."""
 
+from typing import Any, TypeVar
+
 from napari import Viewer
 from qtpy.QtCore import QObject
 from qtpy.QtWidgets import QApplication
@@ -14,6 +16,8 @@ from napari_pnn.ui.point_layer import PointLayer
 from napari_pnn.ui.reviewer import Reviewer
 from napari_pnn.ui.workspace import Workspace
 
+Part = TypeVar("Part")
+
 
 class Bench(QObject):
     """It belongs to the window, so docks can come and go without losing the study or a job."""
@@ -22,6 +26,7 @@ class Bench(QObject):
         window = internals.main_window(viewer)
         super().__init__(window)
         self.viewer = viewer
+        self._parts: dict[type, Any] = {}
         self.workspace = workspace = Workspace(viewer)
         self.image = image = ImageLayer(workspace)
         self.points = PointLayer(workspace, self.image)
@@ -42,6 +47,12 @@ class Bench(QObject):
     def of(cls, viewer: Viewer) -> "Bench":
         viewer = internals.unwrapped(viewer)
         return internals.main_window(viewer).findChild(cls) or cls(viewer)
+
+    def part(self, kind: type[Part]) -> Part:
+        """The window's one instance of a part that only some pages need, made on first use."""
+        if kind not in self._parts:
+            self._parts[kind] = kind(self)  # type: ignore[call-arg]
+        return self._parts[kind]
 
     def show_dock(self, name: str) -> None:
         dock, _ = self.viewer.window.add_plugin_dock_widget("napari-pnn", name, tabify=True)

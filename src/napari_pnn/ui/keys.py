@@ -13,6 +13,8 @@ class Key(StrEnum):
     REJECT = "R"
     ACCEPT_SHOWN = "Shift+K"
     COMPLETE = "Shift+D"
+    TAG = "T"
+    EXCLUDE = "X"
     UNDO = "Ctrl+Z"
     REDO = "Ctrl+Shift+Z"
     COPY = "Ctrl+C"

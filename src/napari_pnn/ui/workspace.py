@@ -37,7 +37,8 @@ class Workspace(QObject):
         self.study: Study | None = None
         self.images: list[Image] = []
         self.image: Image | None = None
-        self.is_blind = False
+        self.is_blind = False  # rating: there are no images at all
+        self.is_masked = False  # counting blind: the images are shuffled and nameless
         self.message, self.message_is_error, self.notice = "", False, ""
         self._revision = 0
         self._watch = QTimer(self, interval=_LOOK_FOR_OTHERS_EDITS_MS, timeout=self._catch_up)

@@ -62,8 +62,10 @@ def detect_study(
     Each image is stored as soon as it is done, so a cancelled run resumes where it stopped.
     `model` and `min_score` become the whole study's.
     """
-    if study.kind is not Kind.SPINES:
-        raise InputError(f"{study.folder}: this is a study of nets, not of spines")
+    if study.kind is Kind.NETS:
+        raise InputError(
+            f"{study.folder}: its nets are cropped, so there are none to find"
+        )
     use_model(study, find_model(model, study))
     if min_score is not None:
         set_threshold(study, min_score)

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -103,6 +103,12 @@ def read_pixels(file: Path, image: Image) -> np.ndarray:
 
 def load_stack(study: Study, image: Image) -> np.ndarray:
     return read_pixels(study.file_of(image), image)
+
+
+def read_channels(file: Path, image: Image) -> dict[str, np.ndarray]:
+    """Every channel's stack by its name, the study's own among them."""
+    names = list_series(file)[image.series].channels
+    return {name: read_pixels(file, replace(image, channel=n)) for n, name in enumerate(names)}
 
 
 class ImageFinder:

@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_pnn.errors import InputError, MissingChoiceError
 from napari_pnn.formats.labels import Label, read_labels
+from napari_pnn.progress import Progress, silent, track
 from napari_pnn.study.history import Edit
 from napari_pnn.study.records import Image, ImportedLabel, Kind, Origin, Point, Status, as_position
 from napari_pnn.study.store import Study
@@ -29,6 +30,7 @@ def import_labels(
     first_plane: int | None = None,
     complete: bool = False,
     skip_bad_rows: bool = False,
+    progress: Progress = silent,
 ) -> Outcome:
     """Import a label file as one step of undo.
 
@@ -47,7 +49,7 @@ def import_labels(
         raise MissingChoiceError(f"{path}: {some_of(bad_rows)}", "skip_bad_rows")
     added = 0
     with study.history.edit(f"Import {path.name}") as edit:
-        for target in images:
+        for target in track(images, progress, "Importing"):
             if target.id in rows:
                 added += _merge(study, edit, target, rows[target.id], path.name)
                 if complete:
@@ -92,7 +94,13 @@ def _merge(study: Study, edit: Edit, image: Image, rows: Sequence[Row], source: 
             twin = None
         added += twin is None
         point = twin or edit.insert(label)
-        as_it_came: dict[str, Any] = {"source": source, "row": row, "z": label.z, "y": label.y, "x": label.x}
+        as_it_came: dict[str, Any] = {
+            "source": source,
+            "row": row,
+            "z": label.z,
+            "y": label.y,
+            "x": label.x,
+        }
         edit.insert(ImportedLabel(image_id=image.id, point_id=point.id, **as_it_came))
     return added
 

@@ -5,16 +5,17 @@ from pathlib import Path
 
 from napari_pnn.detector.card import SHIPPED_MODELS, read_card
 from napari_pnn.errors import InputError
+from napari_pnn.study.records import Kind
 from napari_pnn.study.store import Study
 
-DEFAULT_MODEL = "spines"
+DEFAULT_MODELS = {Kind.SPINES: "spines", Kind.FIELDS: "nets"}
 
 
 def find_model(name: str | Path | None, study: Study | None = None) -> Path:
     """The folder of a model, given by its path or by its name in the study or the package."""
     if name is None and study and study.settings.model:
         return study.models_folder / study.settings.model
-    name = name or DEFAULT_MODEL
+    name = name or DEFAULT_MODELS[study.kind if study else Kind.SPINES]
     places = [*([study.models_folder] if study else []), SHIPPED_MODELS, Path()]
     for folder in (place / name for place in places):
         if folder.is_dir():

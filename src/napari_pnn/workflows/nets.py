@@ -1,9 +1,9 @@
 """Cropping and describing the nets of a study."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,13 +53,15 @@ class _Source(NamedTuple):
         s = self.settings
         return digest(
             *(_MEASURING_VERSION, self.image.pixel_identity, self.image.pixel_um, point.position),
+            s.projection,
             *(self.full_scale, self.is_cropped, s.working_pixel_um, s.crop_um, s.peak, s.edge),
         )
 
     def cut_out(self) -> list[crops.Crop]:
         stack = read_pixels(self.file, self.image)
         try:
-            return [self._crop(np.asarray(stack[self.image.plane_at(p.z)]), p) for p in self.points]
+            planes = net_planes(stack, self.image, self.points, self.settings.projection)
+            return list(map(self._crop, planes, self.points))
         except InputError as error:
             raise InputError(f"{self.file}: {error}") from error
 
@@ -72,6 +74,19 @@ class _Source(NamedTuple):
             working_um=self.settings.working_pixel_um,
             crop_um=self.settings.crop_um,
         )
+
+
+def net_planes(
+    stack: np.ndarray, image: Image, points: Sequence[Point], projection: str | None
+) -> Iterable[np.ndarray]:
+    """The plane from which each net is cut: its own, or the study's projection."""
+    if projection is None:
+        return (np.asarray(stack[image.plane_at(point.z)]) for point in points)
+    planes = (np.asarray(stack[z], np.float32) for z in range(image.planes))
+    flat = (
+        reduce(np.maximum, planes) if projection == "max" else reduce(np.add, planes) / image.planes
+    )
+    return [flat] * len(points)
 
 
 def marked_nets(study: Study, image: Image | None = None) -> list[Point]:

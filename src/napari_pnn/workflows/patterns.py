@@ -35,11 +35,6 @@ class Clustering:
         return self.inputs == _inputs(study)
 
 
-def change_settings(study: Study, **values: object) -> None:
-    with study.history.edit(", ".join(f"Set {k} to {v}" for k, v in values.items())) as edit:
-        edit.set(**values)
-
-
 def stored_clustering(study: Study) -> Clustering | None:
     stored = study.fact("clustering")
     return stored and Clustering(**stored)
@@ -48,7 +43,8 @@ def stored_clustering(study: Study) -> Clustering | None:
 def cluster_nets(study: Study, *, progress: Progress = silent) -> tuple[list[Net], Clustering]:
     """Describe all nets and sort them into patterns, which the study remembers."""
     inputs, settings = _inputs(study), study.settings
-    nets = describe_nets(study, progress=part(progress, 0, 0.9))
+    described = describe_nets(study, progress=part(progress, 0, 0.9))
+    nets = [net for net in described if not net.point.excluded]
     if not nets:
         raise InputError(f"{study.folder}: no nets are marked yet; click on each net to mark it")
     progress(0.9, "Finding patterns")
@@ -99,5 +95,5 @@ def net_table(nets: Sequence[Net], clustering: Clustering) -> pd.DataFrame:
 
 def _inputs(study: Study) -> str:
     images = [(image.id, image.pixel_identity, image.pixel_um) for image in study.images()]
-    nets = [(point.id, point.position) for point in marked_nets(study)]
+    nets = [(point.id, point.position) for point in marked_nets(study) if not point.excluded]
     return digest(asdict(study.settings), images, nets)

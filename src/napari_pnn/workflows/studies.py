@@ -68,6 +68,11 @@ def add_images(
     return Outcome(f"Added {counted(len(newcomers), 'image')}.", problems)
 
 
+def change_settings(study: Study, **values: object) -> None:
+    with study.history.edit(", ".join(f"Set {k} to {v}" for k, v in values.items())) as edit:
+        edit.set(**values)
+
+
 def _inspect(
     files: Sequence[Path],
     folder: Path,

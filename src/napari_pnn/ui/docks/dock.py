@@ -77,6 +77,7 @@ class Dock(QWidget):
         wanted = self._wanted_panel()
         if type(self.panel) is not wanted:
             if self.panel is not None:
+                self.panel.set_active(False)
                 self._scroll.takeWidget().deleteLater()
             self.panel = wanted(self.bench)
             self._scroll.setWidget(self.panel)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import ClassVar
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
@@ -17,7 +18,6 @@ from qtpy.QtWidgets import (
 
 from napari_pnn.ui.bench import Bench
 from napari_pnn.ui.keys import Key
-from napari_pnn.workflows.exporting import export_study
 
 
 def text(content: str = "") -> QLabel:
@@ -41,6 +41,9 @@ def highlight(next_step: QPushButton | None, among: QWidget) -> None:
 class Panel(QWidget):
     """Reads top to bottom in the order of the work. `refresh` fills it from the workspace."""
 
+    title: ClassVar[str] = ""  # on its tab, where it is one of several pages
+    is_blind_safe: ClassVar[bool] = False  # whether it may be used while counting blind
+
     def __init__(self, bench: Bench) -> None:
         super().__init__()
         self.bench = bench
@@ -59,6 +62,9 @@ class Panel(QWidget):
 
     def refresh_points(self) -> None:
         """Only what lies on the current image has changed."""
+
+    def set_active(self, is_active: bool) -> None:
+        """A page has come to the front, or has left it. Layers of its own come and go with it."""
 
     def heading(self, title: str) -> None:
         self.column.addWidget(QLabel(title, objectName="heading"))
@@ -92,14 +98,14 @@ class Panel(QWidget):
         chosen = QFileDialog.getExistingDirectory(self, title, self._start_folder())
         return Path(chosen) if chosen else None
 
-    def ask_table(self, title: str) -> Path | None:
-        kinds = "Tables (*.csv *.tsv *.txt);;All files (*)"
+    def ask_file(self, title: str, kinds: str) -> Path | None:
+        kinds += ";;All files (*)"
         chosen, _ = QFileDialog.getOpenFileName(self, title, self._start_folder(), kinds)
         return Path(chosen) if chosen else None
 
-    def export_tables(self) -> None:
-        if out := self.ask_folder("Choose a folder for the tables"):
-            self.workspace.run("Exporting", export_study, self.workspace.study, out)
+    def ask_where_to_save(self, title: str, name: str) -> Path | None:
+        chosen, _ = QFileDialog.getSaveFileName(self, title, str(Path(self._start_folder(), name)))
+        return Path(chosen) if chosen else None
 
     def _start_folder(self) -> str:
         study = self.workspace.study

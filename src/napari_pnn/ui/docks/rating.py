@@ -11,6 +11,7 @@ from napari_pnn.ui import questions
 from napari_pnn.ui.booth import ANSWER_KEYS, COLOUR_MAPS
 from napari_pnn.ui.docks import NETS
 from napari_pnn.ui.docks.dock import Dock
+from napari_pnn.ui.docks.exchange import ask_to_export
 from napari_pnn.ui.docks.panel import Panel, highlight
 from napari_pnn.ui.keys import Key
 from napari_pnn.ui.workspace import Workspace
@@ -33,9 +34,7 @@ class RatingDock(Dock):
 
 class NoNetsPanel(Panel):
     def build(self) -> None:
-        self.label(
-            "Open a study of nets to have them rated without knowing their source."
-        )
+        self.label("Open a study of nets to have them rated without knowing their source.")
         self.row(go := self.button("Go to nets", lambda: self.bench.show_dock(NETS)))
         highlight(go, self)
 
@@ -48,7 +47,7 @@ class NewRoundPanel(Panel):
             "Files, animals, groups and pattern numbers stay hidden until you unblind."
         )
         self._start = self.button("Start a blind round", self._start_round)
-        self._export = self.button("Export ratings…", self.export_tables)
+        self._export = self.button("Export ratings…", lambda: ask_to_export(self))
         self.row(self._start)
         self.row(self._export)
 

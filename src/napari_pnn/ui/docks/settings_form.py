@@ -8,19 +8,25 @@ from magicgui import widgets
 from qtpy.QtWidgets import QAbstractSpinBox
 from superqt import QCollapsible
 
+from napari_pnn.study.settings import Settings
 from napari_pnn.ui.workspace import Workspace
-from napari_pnn.workflows.patterns import change_settings
+from napari_pnn.workflows.studies import change_settings
 
 
 class SettingsForm(QCollapsible):
     """`fields` maps the names of settings to the magicgui widgets that edit them."""
 
     def __init__(
-        self, workspace: Workspace, title: str, fields: Mapping[str, widgets.Widget]
+        self,
+        workspace: Workspace,
+        title: str,
+        fields: Mapping[str, widgets.Widget],
+        section: type = Settings,
     ) -> None:
         super().__init__(title)
         self._workspace = workspace
         self.fields = fields
+        self._section = section
         self._form = widgets.Container(widgets=list(fields.values()))
         self._form.margins = (0, 0, 0, 0)
         self.layout().setContentsMargins(0, 0, 0, 0)
@@ -32,7 +38,7 @@ class SettingsForm(QCollapsible):
 
     def refresh(self) -> None:
         if study := self._workspace.study:
-            settings = study.settings
+            settings: object = study.settings_for(self._section)
             for name, field in self.fields.items():
                 with field.changed.blocked():
                     field.value = getattr(settings, name)

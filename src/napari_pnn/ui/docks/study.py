@@ -10,6 +10,7 @@ from napari_pnn.study.store import is_study
 from napari_pnn.ui import questions, recent
 from napari_pnn.ui.docks import NETS, SPINES
 from napari_pnn.ui.docks.dock import Dock
+from napari_pnn.ui.docks.exchange import TABLES, ask_to_export
 from napari_pnn.ui.docks.image_bar import ImageBar
 from napari_pnn.ui.docks.image_table import ImageTable
 from napari_pnn.ui.docks.panel import Panel, highlight
@@ -76,7 +77,7 @@ class StudyPanel(StudyChooser):
             self.button("Add new images", self._add_images, tip="From the study's image folder"),
         )
         self._go_on = self.button("", self._go_to_work)
-        self.row(self._go_on, self.button("Export tables…", self.export_tables))
+        self.row(self._go_on, self.button("Export tables…", lambda: ask_to_export(self)))
 
     def refresh(self) -> None:
         study = self.workspace.study
@@ -96,7 +97,7 @@ class StudyPanel(StudyChooser):
         self.bench.show_dock(SPINES if self.workspace.holds(Kind.SPINES) else NETS)
 
     def _read_table(self) -> None:
-        if table := self.ask_table("Choose a table with image, animal and group"):
+        if table := self.ask_file("Choose a table with image, animal and group", TABLES):
             with self.workspace.editing() as study:
                 self.workspace.tell(animals.assign_from_table(study, table).summary)
 

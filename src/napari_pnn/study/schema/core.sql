@@ -12,6 +12,7 @@ CREATE TABLE images (
     path TEXT NOT NULL,
     series INTEGER NOT NULL,
     channel INTEGER NOT NULL,
+    time INTEGER NOT NULL,
     fingerprint TEXT NOT NULL,
     planes INTEGER NOT NULL,
     height INTEGER NOT NULL,
@@ -38,7 +39,11 @@ CREATE TABLE points (
     origin TEXT NOT NULL,
     status TEXT NOT NULL,
     score REAL,
-    model TEXT
+    model TEXT,
+    plane_inferred INTEGER NOT NULL,
+    tag TEXT NOT NULL,
+    excluded TEXT NOT NULL,
+    extras TEXT NOT NULL
 );
 CREATE INDEX points_by_image ON points (image_id, status, score);
 
@@ -63,12 +68,23 @@ CREATE TABLE detections (
     found TEXT NOT NULL
 );
 
+CREATE TABLE shapes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    image_id INTEGER NOT NULL REFERENCES images,
+    role TEXT NOT NULL,
+    name TEXT NOT NULL,
+    point_id INTEGER,
+    outline TEXT NOT NULL
+);
+CREATE INDEX shapes_by_image ON shapes (image_id);
+
 -- Who did what and when. Rows are only ever added.
 CREATE TABLE log (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     time TEXT NOT NULL,
     author TEXT NOT NULL,
-    action TEXT NOT NULL
+    action TEXT NOT NULL,
+    blind INTEGER NOT NULL
 );
 
 -- The log entries that can be undone. image_id is null where an edit is study-wide; turn is
@@ -82,54 +98,3 @@ CREATE TABLE edits (
 );
 CREATE INDEX edits_by_turn ON edits (state, turn);
 CREATE INDEX edits_by_image ON edits (state, image_id, turn);
-
--- Blind rating. A round keeps its own copy of all that was shown.
-CREATE TABLE rounds (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    pixel_um REAL NOT NULL,
-    display_low REAL NOT NULL,
-    display_high REAL NOT NULL,
-    settings TEXT NOT NULL,
-    hides_study INTEGER NOT NULL DEFAULT 0,
-    times_revealed INTEGER NOT NULL DEFAULT 0,
-    unblinded INTEGER REFERENCES log
-);
-
-CREATE TABLE round_nets (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    round_id INTEGER NOT NULL REFERENCES rounds,
-    point_id INTEGER NOT NULL,
-    image TEXT NOT NULL,
-    animal TEXT NOT NULL,
-    "group" TEXT NOT NULL,
-    pattern INTEGER NOT NULL,
-    pixels BLOB NOT NULL
-);
-CREATE INDEX round_nets_by_round ON round_nets (round_id);
-
-CREATE TABLE raters (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    round_id INTEGER NOT NULL REFERENCES rounds,
-    name TEXT NOT NULL,
-    sequence TEXT NOT NULL,
-    galleries TEXT NOT NULL,
-    finished INTEGER NOT NULL DEFAULT 0,
-    UNIQUE (round_id, name)
-);
-
-CREATE TABLE ratings (
-    rater_id INTEGER NOT NULL REFERENCES raters,
-    position INTEGER NOT NULL,
-    net_id INTEGER NOT NULL REFERENCES round_nets,
-    answer TEXT NOT NULL,
-    time TEXT NOT NULL,
-    PRIMARY KEY (rater_id, position)
-);
-
-CREATE TABLE descriptions (
-    rater_id INTEGER NOT NULL REFERENCES raters,
-    gallery TEXT NOT NULL,
-    answers TEXT NOT NULL,
-    time TEXT NOT NULL,
-    PRIMARY KEY (rater_id, gallery)
-);

@@ -1,0 +1,1 @@
+"""Statistics in which the animal is the unit, and agreement between raters."""

@@ -1,0 +1,8 @@
+from napari_pnn.ui.docks.panel import Panel
+
+
+class ClassifyPage(Panel):
+    title = "Compare"
+
+    def build(self) -> None:
+        pass
