@@ -62,7 +62,7 @@ class Image(Record):
     """One channel of one series of a file. An animal is known by its name within its group."""
 
     table = "images"
-    json_columns = ("extras",)
+    json_columns = ("extras", "acquisition")
 
     name: str
     path: str  # from the study's image folder, with forward slashes
@@ -77,6 +77,8 @@ class Image(Record):
     bits: int
     pixel_um: float
     z_um: float | None
+    # How this channel was recorded, where the file says: "laser", "gain", "offset", "exposure_ms".
+    acquisition: dict[str, float] = field(default_factory=dict)
     animal: str = ""
     group: str = ""
     extras: dict[str, str] = field(default_factory=dict)

@@ -21,6 +21,7 @@ CREATE TABLE images (
     bits INTEGER NOT NULL,
     pixel_um REAL NOT NULL,
     z_um REAL,
+    acquisition TEXT NOT NULL,
     animal TEXT NOT NULL,
     "group" TEXT NOT NULL,
     extras TEXT NOT NULL,
