@@ -25,7 +25,13 @@ class Patterns:
 
     def assign(self, descriptors: np.ndarray) -> np.ndarray:
         """The pattern whose centre is nearest to each descriptor (n, d)."""
-        return cdist(descriptors, self.centres).argmin(axis=1) + 1
+        return nearest_patterns(descriptors, self.centres)[0]
+
+
+def nearest_patterns(descriptors: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each descriptor, the pattern with the nearest centre, and the distance to that."""
+    distances = cdist(descriptors, centres)
+    return distances.argmin(axis=1) + 1, distances.min(axis=1)
 
 
 def find_patterns(

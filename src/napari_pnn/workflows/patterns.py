@@ -1,7 +1,7 @@
 """Clustering a study's nets into patterns."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +9,22 @@ import pandas as pd
 
 from napari_pnn.errors import InputError
 from napari_pnn.formats.tables import write_csv
-from napari_pnn.pnn.patterns import find_patterns
+from napari_pnn.pnn.patterns import find_patterns, nearest_patterns
 from napari_pnn.progress import Progress, part, silent
 from napari_pnn.study.cache import digest
+from napari_pnn.study.census import NetCensus
+from napari_pnn.study.settings import Settings
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.nets import Net, describe_nets, display_range, marked_nets
+from napari_pnn.workflows.nets import Net, describe_nets, display_range
 from napari_pnn.workflows.outcome import Outcome, counted
 from napari_pnn.workflows.tables import POSITION_COLUMNS, position_columns, table_of
+
+DESCRIPTOR_SETTINGS = (
+    *("working_pixel_um", "projection", "crop_um", "peak", "edge"),
+    *("neighbours", "bins", "reach_px", "normalise"),
+)
+"""What two cohorts must share for their descriptors to be comparable."""
+_PATTERN_SETTINGS = (*DESCRIPTOR_SETTINGS, "bits", "patterns", "seed", "vocabulary")
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,12 @@ class Clustering:
     patterns: list[int]
     display_range: tuple[float, float]
     inputs: str
+    centres: list[list[float]]
+
+    @property
+    def count(self) -> int:
+        """The number of patterns. Under another cohort's vocabulary, some may have no net."""
+        return len(self.centres)
 
     @property
     def pattern_of(self) -> dict[int, int]:
@@ -43,18 +58,28 @@ def stored_clustering(study: Study) -> Clustering | None:
 def cluster_nets(study: Study, *, progress: Progress = silent) -> tuple[list[Net], Clustering]:
     """Describe all nets and sort them into patterns, which the study remembers."""
     inputs, settings = _inputs(study), study.settings
+    _check_vocabulary(settings)
     described = describe_nets(study, progress=part(progress, 0, 0.9))
     nets = [net for net in described if not net.point.excluded]
     if not nets:
-        raise InputError(f"{study.folder}: no nets are marked yet; click on each net to mark it")
+        cause = "no nets are marked yet; click on each net to mark it"
+        raise InputError(f"{study.folder}: {'every net is excluded' if described else cause}")
     progress(0.9, "Finding patterns")
-    counts = np.array([len(net.keypoints) for net in nets])
-    found = find_patterns(descriptors(nets), counts, settings.patterns, settings.seed)
+    labels, centres = _patterns_of(nets, settings)
     ids = [net.point.id for net in nets]
-    clustering = Clustering(ids, found.labels.tolist(), display_range(nets), inputs)
+    clustering = Clustering(ids, labels.tolist(), display_range(nets), inputs, centres.tolist())
     if not (earlier := stored_clustering(study)) or earlier.inputs != inputs:
-        study.record_fact("clustering", asdict(clustering), "Find patterns")
+        study.record_fact("clustering", vars(clustering), "Find patterns")
     return nets, clustering
+
+
+def sort_into_patterns(study: Study, *, progress: Progress = silent) -> Outcome:
+    """Cluster the nets, or give them the patterns of the vocabulary that the study uses."""
+    nets, clustering = cluster_nets(study, progress=progress)
+    summary = f"Sorted {counted(len(nets), 'net')} into {counted(clustering.count, 'pattern')}."
+    if flagged := sum(bool(net.flags) for net in nets):
+        summary += f" Flagged as doubtful: {flagged:,}."
+    return Outcome(summary)
 
 
 def analyse_nets(
@@ -93,7 +118,31 @@ def net_table(nets: Sequence[Net], clustering: Clustering) -> pd.DataFrame:
     return table_of(rows, (*leading, "flags", "id", *POSITION_COLUMNS[1:], "full_scale"))
 
 
+def keypoint_counts(nets: Sequence[Net]) -> np.ndarray:
+    return np.array([len(net.keypoints) for net in nets])
+
+
+def _patterns_of(nets: Sequence[Net], settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    if settings.vocabulary:
+        centres = np.array(settings.vocabulary["centres"])
+        return nearest_patterns(descriptors(nets), centres)[0], centres
+    found = find_patterns(
+        descriptors(nets), keypoint_counts(nets), settings.patterns, settings.seed
+    )
+    return found.labels, found.centres
+
+
+def _check_vocabulary(settings: Settings) -> None:
+    needed = settings.vocabulary["settings"] if settings.vocabulary else {}
+    for name, value in needed.items():
+        if getattr(settings, name) != value:
+            raise InputError(
+                f"The saved patterns in use need {name} = {value}, not {getattr(settings, name)}. "
+                "Set it back, or stop using them on the Explore page."
+            )
+
+
 def _inputs(study: Study) -> str:
-    images = [(image.id, image.pixel_identity, image.pixel_um) for image in study.images()]
-    nets = [(point.id, point.position) for point in marked_nets(study) if not point.excluded]
-    return digest(asdict(study.settings), images, nets)
+    settings, (census,) = study.settings, study.records(NetCensus)
+    values = [getattr(settings, name) for name in _PATTERN_SETTINGS]
+    return digest(values, census.images, census.nets)
