@@ -19,6 +19,8 @@ class Table:
     name: str  # also saved as NAME.csv
     caption: str
     rows: pd.DataFrame
+    shown: pd.DataFrame | None = None  # the same for reading, if the page should not show `rows`
+    is_folded: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,14 @@ class Gallery:
     display_range: tuple[float, float]
 
 
-Block = Paragraph | Table | Plot | Gallery
+@dataclass(frozen=True)
+class Headline:
+    """A few key figures in large type, each as (value, what it is)."""
+
+    figures: Sequence[tuple[str, str]]
+
+
+Block = Paragraph | Table | Plot | Gallery | Headline
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,109 @@
+"""Writing sections as one HTML page that needs no other file, and its parts as SVG and CSV."""
+
+import io
+import re
+from base64 import b64encode
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+import jinja2
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from PIL import Image
+
+from napari_pnn.formats.atomic import replacing
+from napari_pnn.formats.tables import write_csv
+from napari_pnn.report.blocks import Plot, Section, Table
+from napari_pnn.report.wording import MISSING, number
+
+REPORT_FILE = "report.html"
+_MOST_ROWS = 200
+_THUMBNAIL_PX = 256
+_SAVED_AS = re.compile(r'<code class="file">((?:figures|tables)/[\w-]+\.(?:svg|csv))</code>')
+
+
+def write_report(out: Path, title: str, sections: Sequence[Section]) -> Path:
+    """Write `report.html`, `figures/NAME.svg` and `tables/NAME.csv` in the folder `out`.
+
+    Figures and tables of an earlier report there are removed, lest they pass for current ones.
+    """
+    page, parts = out / REPORT_FILE, _Parts(out)
+    earlier = _SAVED_AS.findall(page.read_text("utf-8", "replace")) if page.is_file() else []
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    templates.filters |= {"cell": _cell, "png": _png, "kind": lambda block: type(block).__name__}
+    html = templates.get_template("page.html").render(
+        title=title,
+        written=f"{datetime.now():%Y-%m-%d %H:%M}",
+        sections=[section for section in sections if section.blocks],
+        parts=parts,
+        most_rows=_MOST_ROWS,
+    )
+    with replacing(page) as temporary:
+        temporary.write_text(html, "utf-8", "replace")
+    for file in set(earlier) - parts.files:
+        (out / file).unlink(missing_ok=True)
+    return page
+
+
+class _Parts:
+    """Saves each figure and table as the page comes to it, under a name that no other has."""
+
+    def __init__(self, out: Path) -> None:
+        self._out = out
+        self.files: set[str] = set()
+
+    def save_table(self, table: Table) -> str:
+        file = self._claim("tables", table.name, "csv")
+        write_csv(self._out / file, table.rows)
+        return file
+
+    def save_plot(self, plot: Plot) -> tuple[str, str]:
+        """The file's name, and its content as an address."""
+        file, svg = self._claim("figures", plot.name, "svg"), _svg(plot.figure)
+        with replacing(self._out / file) as temporary:
+            temporary.write_bytes(svg)
+        return file, _address("image/svg+xml", svg)
+
+    def _claim(self, folder: str, name: str, suffix: str) -> str:
+        stem = "-".join(re.findall(r"\w+", name.lower()))[:80] or "unnamed"
+        file, copies = f"{folder}/{stem}.{suffix}", 1
+        while file in self.files:
+            copies += 1
+            file = f"{folder}/{stem}-{copies}.{suffix}"
+        self.files.add(file)
+        return file
+
+
+def _svg(figure: Figure) -> bytes:
+    # Text stays text, for editing; without a date or random ids, equal figures are equal files.
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "napari-pnn"}):
+        figure.savefig(file := io.BytesIO(), format="svg", dpi=200, metadata={"Date": None})
+    return file.getvalue()
+
+
+def _png(pixels: np.ndarray, display_range: tuple[float, float]) -> str:
+    picture = Image.fromarray(np.interp(pixels, display_range, (0, 255)).round().astype(np.uint8))
+    picture.thumbnail((_THUMBNAIL_PX, _THUMBNAIL_PX))
+    picture.save(file := io.BytesIO(), format="png")
+    return _address("image/png", file.getvalue())
+
+
+def _address(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{b64encode(content).decode()}"
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, float | np.floating):
+        return number(float(value))
+    return MISSING if value is None or value is pd.NA else str(value)
