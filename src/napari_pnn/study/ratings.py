@@ -6,8 +6,10 @@ images or the patterns later. What would unblind a rater leaves only through `Ro
 
 import io
 import json
+import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -16,16 +18,41 @@ from napari_pnn.errors import InputError
 from napari_pnn.study.database import Database
 from napari_pnn.study.history import History, now
 
+STRENGTHS = ("weak", "medium", "strong")
+ANSWERS = (*STRENGTHS, "unsure")
+
+
+class Scope(StrEnum):
+    """Which nets a round shows."""
+
+    TYPICAL = "typical"  # each pattern's representatives
+    SAMPLE = "sample"  # a random sample from each animal
+    ALL = "all"
+    GUEST = "guest"  # those of a file from another computer, which alone has the key
+
 
 @dataclass(frozen=True)
 class NetIdentity:
     """What a rater must not know about a net."""
 
-    point_id: int
-    image: str
-    animal: str
-    group: str
-    pattern: int
+    point_id: int = 0
+    image: str = ""
+    animal: str = ""
+    group: str = ""
+    pattern: int = 0
+
+
+def random_code() -> str:
+    """From the system's randomness, so that no seed can repeat it."""
+    return secrets.token_hex(8)
+
+
+@dataclass(frozen=True)
+class ShownNet:
+    identity: NetIdentity
+    tile: np.ndarray  # 8 bits over the round's display range
+    in_gallery: bool = False
+    code: str = field(default_factory=random_code)
 
 
 class Rounds:
@@ -46,24 +73,32 @@ class Rounds:
         """Whether the window must show nothing that tells files, animals or groups."""
         return bool(self._database.value("SELECT max(hides_study) FROM rounds"))
 
+    def require_none_open(self) -> None:
+        if self.open():
+            raise InputError("A round of rating is under way. Unblind it before the next.")
+
     def start(
         self,
-        nets: Sequence[tuple[NetIdentity, np.ndarray]],
+        code: str,
+        scope: Scope,
+        nets: Sequence[ShownNet],
         pixel_um: float,
         display_range: tuple[float, float],
         settings: Mapping[str, Any],
     ) -> "Round":
         with self._database.transaction():
-            if self.open():
-                raise InputError("A round of rating is under way. Unblind it before the next.")
+            self.require_none_open()
             low, high = display_range
-            row = {"pixel_um": pixel_um, "display_low": low, "display_high": high, "hides_study": 1}
-            round_id = self._database.insert("rounds", {**row, "settings": json.dumps(settings)})
-            for identity, pixels in nets:
+            row = {"code": code, "scope": scope, "settings": json.dumps(settings), "hides_study": 1}
+            row |= {"pixel_um": pixel_um, "display_low": low, "display_high": high}
+            round_id = self._database.insert("rounds", row)
+            # In the order of their codes, or the order of the stored nets would tell their source.
+            for net in sorted(nets, key=lambda net: net.code):
                 packed = io.BytesIO()
-                np.savez_compressed(packed, pixels=pixels)
-                net = {"round_id": round_id, **asdict(identity), "pixels": packed.getvalue()}
-                self._database.insert("round_nets", net)
+                np.save(packed, net.tile)
+                shown = {"code": net.code, "in_gallery": net.in_gallery, **asdict(net.identity)}
+                shown |= {"round_id": round_id, "pixels": packed.getvalue()}
+                self._database.insert("round_nets", shown)
             self._history.log(f"Start round {round_id} of blind rating")
         return Round(self._database, self._history, round_id)
 
@@ -74,6 +109,8 @@ class Round:
         self._history = history
         self.id = round_id
         (row,) = database.query("SELECT * FROM rounds WHERE id = ?", round_id)
+        self.code: str = row["code"]
+        self.scope = Scope(row["scope"])
         self.pixel_um: float = row["pixel_um"]
         self.display_range: tuple[float, float] = row["display_low"], row["display_high"]
 
@@ -86,14 +123,24 @@ class Round:
         """How often the study was shown while this round was open."""
         return self._column("times_revealed")
 
-    def pixels(self, net_id: int) -> np.ndarray:
+    def codes(self) -> dict[int, str]:
+        """Each net's random code, by its id in this round."""
+        rows = self._database.query("SELECT id, code FROM round_nets WHERE round_id = ?", self.id)
+        return dict(map(tuple, rows))
+
+    def tile(self, net_id: int) -> np.ndarray:
         packed = self._database.value("SELECT pixels FROM round_nets WHERE id = ?", net_id)
-        return np.load(io.BytesIO(packed))["pixels"]
+        return np.load(io.BytesIO(packed))
+
+    def pixels(self, net_id: int) -> np.ndarray:
+        """The tile on the study's scale of brightness."""
+        return np.linspace(*self.display_range, 256, dtype=np.float32)[self.tile(net_id)]
 
     def net_sets(self) -> list[list[int]]:
-        """The ids of the nets that belong together, for shuffling into a rater's plan."""
+        """The ids of the nets that share a gallery, for shuffling into a rater's plan."""
         rows = self._database.query(
-            "SELECT json_group_array(id) FROM round_nets WHERE round_id = ? GROUP BY pattern",
+            "SELECT json_group_array(id) FROM round_nets WHERE round_id = ? AND in_gallery"
+            " GROUP BY pattern",
             self.id,
         )
         return [json.loads(ids) for (ids,) in rows]
@@ -130,6 +177,8 @@ class Round:
         """End the round for good, and open its key."""
         with self._database.transaction():
             self.require_blind()
+            if self.scope is Scope.GUEST:
+                raise InputError("Only the study that this round came from can unblind it.")
             entry = self._history.log(f"Unblind round {self.id}")
             self._database.update("rounds", self.id, {"unblinded": entry, "hides_study": 0})
 
@@ -177,8 +226,23 @@ class Rater:
         return [tuple(row) for row in rows]
 
     def rate(self, position: int, answer: str) -> None:
+        if answer not in ANSWERS:
+            raise InputError(f"A rating is one of {', '.join(ANSWERS)}, not {answer!r}.")
+        if not 0 <= position <= min(len(self.ratings()), len(self.sequence) - 1):
+            raise InputError("Nets are rated in the order in which they are shown.")
         row = {"position": position, "net_id": self.sequence[position], "answer": answer}
         self._save("ratings", row)
+
+    def take_over(self, ratings: Sequence[tuple[str, str]]) -> None:
+        """Answers and their times from another computer. None replaces a later one."""
+        with self._database.transaction():
+            self.round.require_blind()
+            known = self.ratings()
+            for position, (answer, time) in enumerate(ratings):
+                if position >= len(known) or time >= known[position][1]:
+                    row = {"position": position, "net_id": self.sequence[position]}
+                    self._save("ratings", {**row, "answer": answer, "time": time})
+            self._history.log(f"Merge the answers of {self.name} into round {self.round.id}")
 
     def descriptions(self) -> dict[str, dict[str, str]]:
         rows = self._database.query(
@@ -198,4 +262,4 @@ class Rater:
     def _save(self, table: str, row: Mapping[str, object]) -> None:
         with self._database.transaction():
             self.round.require_blind()
-            self._database.insert(table, {"rater_id": self.id, **row, "time": now()}, replace=True)
+            self._database.insert(table, {"rater_id": self.id, "time": now(), **row}, replace=True)

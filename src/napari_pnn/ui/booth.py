@@ -6,14 +6,14 @@ import numpy as np
 from napari import layers
 from qtpy.QtCore import QObject
 
-from napari_pnn.study.ratings import Rater, Round
+from napari_pnn.study.ratings import ANSWERS, Rater, Round
 from napari_pnn.study.store import Study
 from napari_pnn.ui.image_layer import OWN_LAYER
 from napari_pnn.ui.keys import Key, bind
 from napari_pnn.ui.workspace import Workspace
 from napari_pnn.workflows import rating
 
-ANSWER_KEYS = dict(zip(rating.ANSWERS, (Key.WEAK, Key.MEDIUM, Key.STRONG, Key.UNSURE), strict=True))
+ANSWER_KEYS = dict(zip(ANSWERS, (Key.WEAK, Key.MEDIUM, Key.STRONG, Key.UNSURE), strict=True))
 COLOUR_MAPS = {"Magma (even steps)": "magma", "Jet (as in the paper)": "jet", "Grey": "gray"}
 _GALLERY_COLUMNS = 2
 

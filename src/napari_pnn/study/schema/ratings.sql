@@ -1,6 +1,8 @@
 -- Blind rating. A round keeps its own copy of all that was shown.
 CREATE TABLE rounds (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
+    code TEXT NOT NULL,
+    scope TEXT NOT NULL,
     pixel_um REAL NOT NULL,
     display_low REAL NOT NULL,
     display_high REAL NOT NULL,
@@ -13,12 +15,14 @@ CREATE TABLE rounds (
 CREATE TABLE round_nets (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     round_id INTEGER NOT NULL REFERENCES rounds,
+    code TEXT NOT NULL,
+    in_gallery INTEGER NOT NULL,
     point_id INTEGER NOT NULL,
     image TEXT NOT NULL,
     animal TEXT NOT NULL,
     "group" TEXT NOT NULL,
     pattern INTEGER NOT NULL,
-    pixels BLOB NOT NULL
+    pixels BLOB NOT NULL -- .npy, 8 bits over the round's display range
 );
 CREATE INDEX round_nets_by_round ON round_nets (round_id);
 

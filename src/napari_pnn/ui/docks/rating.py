@@ -16,6 +16,7 @@ from napari_pnn.ui.docks.panel import Panel, highlight
 from napari_pnn.ui.keys import Key
 from napari_pnn.ui.workspace import Workspace
 from napari_pnn.workflows import rating
+from napari_pnn.workflows.rating_results import TRAITS
 
 
 class RatingDock(Dock):
@@ -198,9 +199,9 @@ class DescriptionForm(QWidget):
         self._describe = partial(rater.describe, gallery)
         saved = rater.descriptions().get(gallery, {})
         form = QFormLayout(self)
-        self.traits = {trait: QComboBox() for trait in rating.TRAITS}
+        self.traits = {trait: QComboBox() for trait in TRAITS}
         for trait, box in self.traits.items():
-            box.addItems(["", *rating.TRAITS[trait]])
+            box.addItems(["", *TRAITS[trait]])
             box.setCurrentText(saved.get(trait, ""))
             box.currentTextChanged.connect(self._save)
             form.addRow(trait.capitalize(), box)
