@@ -4,8 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+from zipfile import ZipFile
 
 from napari_pnn.errors import InputError
+
+MAX_BYTES = 100_000_000
+_MAX_UNPACKED_BYTES = 500_000_000
 
 
 @contextmanager
@@ -21,3 +25,16 @@ def opened(path: Path) -> Iterator[BinaryIO]:
             yield file
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from error
+
+
+def read_whole(path: Path) -> bytes:
+    """The content of a table or a label file, which is never as large as an image may be."""
+    with opened(path) as file:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: is larger than the {MAX_BYTES // 10**6} MB that are read")
+        return file.read()
+
+
+def check_unpacked_size(path: Path, archive: ZipFile) -> None:
+    if sum(member.file_size for member in archive.infolist()) > _MAX_UNPACKED_BYTES:
+        raise InputError(f"{path}: unpacks to more than {_MAX_UNPACKED_BYTES // 10**6} MB")

@@ -32,7 +32,8 @@ def read_animal_table(path: Path) -> list[AnimalRow]:
     if not table.rows:
         raise InputError(f"{path}: has no rows under its header")
     animals, groups = table.text(table.find(*_ANIMAL_KEYS)), table.text(table.find(*_GROUP_KEYS))
-    columns = (table.lines, table.image_names(), animals, groups, _extras(table))
+    extras = table.extras(used={table.find(*spellings) for spellings in _REQUIRED})
+    columns = (table.lines, table.image_names(), animals, groups, extras)
     by_image: dict[str, AnimalRow] = {}
     for row in map(AnimalRow, *columns):
         for field in ("image", "animal", "group"):
@@ -44,18 +45,6 @@ def read_animal_table(path: Path) -> list[AnimalRow]:
     rows = list(by_image.values())
     _check_spelling(table, rows)
     return rows
-
-
-def _extras(table: Table) -> list[dict[str, str]]:
-    required = {table.find(*spellings) for spellings in _REQUIRED}
-    positions: dict[str, int] = {}
-    for position, (heading, key) in enumerate(zip(table.headings, table.keys, strict=True)):
-        if key in required or not (heading or any(row[position] for row in table.rows)):
-            continue
-        if not heading or heading in positions:
-            heading = f"{heading} (column {position + 1})".strip()
-        positions[heading] = position
-    return [{name: row[position] for name, position in positions.items()} for row in table.rows]
 
 
 def _check_spelling(table: Table, rows: list[AnimalRow]) -> None:

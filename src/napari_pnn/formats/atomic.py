@@ -17,8 +17,8 @@ def replacing(path: Path) -> Iterator[Path]:
 
     Missing folders are made. A target that cannot be written raises InputError.
     """
-    try:
-        _check_replaceable(path)
+    check_replaceable(path)
+    with explaining(path):
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         # The suffix stays, because some writers take the format from it.
@@ -32,6 +32,13 @@ def replacing(path: Path) -> Iterator[Path]:
             temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def explaining(path: Path) -> Iterator[None]:
+    """Turn a failure to write `path` into an InputError."""
+    try:
+        yield
     except PermissionError as error:
         raise InputError(
             f"{path}: cannot be written; close it if it is open in Excel or another program, "
@@ -41,11 +48,13 @@ def replacing(path: Path) -> Iterator[Path]:
         raise InputError(f"{path}: cannot be written ({error.strerror or error})") from error
 
 
-def _check_replaceable(path: Path) -> None:
-    """Refuse what a rename would overwrite although a plain write would not."""
-    if not path.exists():
-        return
-    if not path.is_file():
-        raise InputError(f"{path}: cannot be written, because it is a folder or a device")
-    if not path.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP) or not os.access(path, os.W_OK):
-        raise InputError(f"{path}: cannot be written, because it is read-only")
+def check_replaceable(path: Path) -> None:
+    """Refuse what a rename would overwrite although a plain write would not, and what is locked."""
+    with explaining(path):
+        if not path.exists():
+            return
+        if not path.is_file():
+            raise InputError(f"{path}: cannot be written, because it is a folder or a device")
+        if not path.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP) or not os.access(path, os.W_OK):
+            raise InputError(f"{path}: cannot be written, because it is read-only")
+        path.open("r+b").close()

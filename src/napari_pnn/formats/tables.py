@@ -1,4 +1,4 @@
-"""Delimited tables: read as people save them, and written for Excel, R and pandas alike."""
+"""Tables: read as people save them, and written for Excel, R and pandas alike."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -15,20 +15,19 @@ from typing import TYPE_CHECKING
 from bs4.dammit import UnicodeDammit
 
 from napari_pnn.errors import InputError
-from napari_pnn.formats.access import opened
+from napari_pnn.formats import workbooks
+from napari_pnn.formats.access import read_whole
 from napari_pnn.formats.atomic import replacing
 from napari_pnn.formats.numerals import decimal_marks, parse_number
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_BYTES = 100_000_000
-IMAGE_KEYS = ("image", "image_name", "file", "file_name", "filename")
+IMAGE_KEYS = ("image", "image_name", "file", "file_name", "filename", "image_file", "imagename")
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 50
-_NO_NUMBER = ("", "NA")  # R writes NA for a blank.
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_NO_NUMBER = frozenset(["", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "-", "–"])
 _UNIT_SPELLINGS = {
     "um": re.compile(r"(?<=_)(\u03bcm|microns?|micromet(er|re)s?)$"),
     "px": re.compile(r"(?<=_)pixels?$"),
@@ -47,7 +46,8 @@ class Table:
     keys: list[str]
     lines: list[int]
     rows: list[list[str]]
-    separator: str
+    separator: str = ""
+    sheet: str = ""
 
     def find(self, *keys: str) -> str | None:
         """The first of these columns that the table has."""
@@ -80,7 +80,18 @@ class Table:
         return numbers
 
     def error(self, line: int, cause: str) -> InputError:
-        return _row_error(self.path, line, cause)
+        return InputError(f"{self.path}, {place(self.sheet, line)}: {cause}")
+
+    def extras(self, used: Collection[str | None]) -> list[dict[str, str]]:
+        """Each row's cells in the other columns, by their headings."""
+        positions: dict[str, int] = {}
+        for position, (heading, key) in enumerate(zip(self.headings, self.keys, strict=True)):
+            if key in used or not (heading or any(row[position] for row in self.rows)):
+                continue
+            if not heading or heading in positions:
+                heading = f"{heading} (column {position + 1})".strip()
+            positions[heading] = position
+        return [{name: row[at] for name, at in positions.items()} for row in self.rows]
 
     def _decimal_mark(self, columns: list[list[str]]) -> str | None:
         if not any("," in "".join(cells) for cells in columns):
@@ -91,38 +102,47 @@ class Table:
         return marks.pop() if len(marks) == 1 else None
 
 
+def place(sheet: str, line: int) -> str:
+    return f"sheet {sheet!r}, row {line}" if sheet else f"row {line}"
+
+
 def read_table(path: Path, is_header: Callable[[set[str]], bool], needs: str) -> Table:
-    """Read the rows under the first one whose keys satisfy `is_header`.
+    """As `read_tables`, of a file that must hold just one."""
+    table, *others = read_tables(path, is_header, needs)
+    if others:
+        raise InputError(
+            f"{path}: the sheets {table.sheet!r} and {others[0].sheet!r} both have the columns "
+            f"{needs}; put all rows on one sheet, or hide the others"
+        )
+    return table
+
+
+def read_tables(path: Path, is_header: Callable[[set[str]], bool], needs: str) -> list[Table]:
+    """The rows under the first one whose keys satisfy `is_header`, for each sheet that has one.
 
     That test also finds the separator and skips any title. `needs` puts it in words.
     """
-    text = _read_text(path)
-    found = _find_header(text, is_header)
-    if found is None:
+    content = read_whole(path)
+    if content.startswith(workbooks.SIGNATURES):
+        sheets = workbooks.read_sheets(path, content)
+        found = (_on_sheet(path, name, rows, is_header) for name, rows in sheets.items())
+        if tables := [table for table in found if table]:
+            return tables
+        raise InputError(f"{path}: needs the columns {needs}, but no sheet has them")
+    text = decoded(path, content)
+    header = _find_header(text, is_header)
+    if header is None:
         first = text.strip().partition("\n")[0].strip()[:80]
         raise InputError(f"{path}: needs the columns {needs}, but starts with {first!r}")
-    separator, header_line, headings = found
-    width = len(headings)
-    lines, rows = [], []
-    for line, cells in _records(path, text, separator, after=header_line):
-        if any(cells[width:]):
-            raise _row_error(
-                path,
-                line,
-                f"has more cells than the {width} of the header; "
-                f"put quotes around values that contain {separator!r}",
-            )
-        if cells != headings:  # Files that were joined repeat their header.
-            lines.append(line)
-            rows.append(cells + [""] * (width - len(cells)))
-    return Table(path, headings, [_key(heading) for heading in headings], lines, rows, separator)
+    separator, line, headings = header
+    return [_table(path, headings, _records(path, text, separator, after=line), separator)]
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
     """Write a table without its index. Text that Excel would run gets an apostrophe in front."""
     safe = table.rename(columns=_escaped)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = safe[name].astype(object).map(_escaped)
+        safe[name] = safe[name].astype(object).map(_escaped, na_action="ignore")
     text = safe.to_csv(index=False, lineterminator="\r\n")
     # Excel needs the byte-order mark to show µ or ü. Without those it only gets in scripts' way.
     encoding = "ascii" if text.isascii() else "utf-8-sig"
@@ -130,18 +150,44 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
         temporary.write_bytes(text.encode(encoding, errors="replace"))
 
 
-def _read_text(path: Path) -> str:
-    with opened(path) as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path}: is larger than the {MAX_BYTES // 10**6} MB a table may have")
-    if content.startswith(_WORKBOOK_SIGNATURES):
-        raise InputError(f"{path}: is a workbook or an archive; save the sheet as CSV")
+def decoded(path: Path, content: bytes) -> str:
     # A byte-order mark, else these in turn. Statistical detectors misread short UTF-8 tables.
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None or "\0" in text:
         raise InputError(f"{path}: is not a text table; save it as CSV UTF-8")
     return text.replace("\N{NO-BREAK SPACE}", " ")
+
+
+def _on_sheet(
+    path: Path, sheet: str, rows: list[list[str]], is_header: Callable[[set[str]], bool]
+) -> Table | None:
+    for line, cells in enumerate(rows[:_HEADER_WITHIN_ROWS], start=1):
+        if is_header(set(map(_key, cells))):
+            below = enumerate(rows[line:], start=line + 1)
+            return _table(path, cells, ((n, row) for n, row in below if any(row)), sheet=sheet)
+    return None
+
+
+def _table(
+    path: Path,
+    headings: list[str],
+    records: Iterable[tuple[int, list[str]]],
+    separator: str = "",
+    sheet: str = "",
+) -> Table:
+    table = Table(path, headings, list(map(_key, headings)), [], [], separator, sheet)
+    width = len(headings)
+    for line, cells in records:
+        if any(cells[width:]):
+            raise table.error(
+                line,
+                f"has more cells than the {width} of the header; "
+                f"put quotes around values that contain {separator!r}",
+            )
+        if cells != headings:  # Files that were joined repeat their header.
+            table.lines.append(line)
+            table.rows.append(cells + [""] * (width - len(cells)))
+    return table
 
 
 def _find_header(
@@ -172,7 +218,8 @@ def _records(path: Path, text: str, separator: str, after: int) -> Iterator[tupl
                 yield line, cells
             line = after + reader.line_num + 1
     except csv.Error as error:
-        raise _row_error(path, line, f"has a stray quote or an endless cell ({error})") from error
+        cause = f"has a stray quote or an endless cell ({error})"
+        raise InputError(f"{path}, row {line}: {cause}") from error
 
 
 def _tidied(cells: list[str]) -> list[str]:
@@ -191,7 +238,3 @@ def _key(heading: str) -> str:
     for unit, spelling in _UNIT_SPELLINGS.items():
         key = spelling.sub(unit, key)
     return key
-
-
-def _row_error(path: Path, line: int, cause: str) -> InputError:
-    return InputError(f"{path}, row {line}: {cause}")

@@ -1,24 +1,25 @@
-"""Bringing labels into a study: all of a file or nothing, and never twice."""
+"""Bringing labels into a study: all of them or none, and never twice."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from napari_pnn.errors import InputError, MissingChoiceError
-from napari_pnn.formats.labels import Label, read_labels
+from napari_pnn.formats.labels.label import Choices, Units, ZUnits
 from napari_pnn.progress import Progress, silent, track
-from napari_pnn.study.history import Edit
+from napari_pnn.study.bulk import insert_all
+from napari_pnn.study.history import Columns, Edit
 from napari_pnn.study.records import Image, ImportedLabel, Kind, Origin, Point, Status, as_position
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.duplicates import pair_up
-from napari_pnn.workflows.images import ImageFinder
+from napari_pnn.workflows.label_placement import Placement, Row, place_labels
+from napari_pnn.workflows.label_planes import brightest_planes
 from napari_pnn.workflows.outcome import Outcome, counted, some_of
 
-Row = tuple[int, Point]
-"""A label's row in its file, and the point that it would become."""
+_SAME_IN_ANOTHER_FORMAT_PX = 0.75
 
 
 def import_labels(
@@ -26,126 +27,160 @@ def import_labels(
     path: str | Path,
     *,
     image: str | None = None,
-    units: Literal["px", "um"] | None = None,
+    units: Units | None = None,
+    z_units: ZUnits | None = None,
     first_plane: int | None = None,
+    axes: str | None = None,
     complete: bool = False,
     skip_bad_rows: bool = False,
     progress: Progress = silent,
 ) -> Outcome:
-    """Import a label file as one step of undo.
+    """Import a label file, or a folder of them, as one step of undo.
 
     `image` names the image for a file that does not, or picks one from a file that names many.
-    `complete` declares that the file holds every point of the images that it covers.
+    `units`, `z_units`, `first_plane` and `axes` apply only where a file leaves them open.
+    `complete` declares that the labels are every point of the images that they cover.
     """
     path = Path(path)
-    if study.kind is Kind.NETS:
-        raise InputError(f"{path}: a study of cropped nets has one net an image, and takes no more")
-    labels = read_labels(path, units=units, first_plane=first_plane)
-    images = study.images()
-    rows, bad_rows = _place(path, labels, images, image)
-    if not rows:
-        raise InputError(f"{path}: {some_of(bad_rows) or 'no labels for this study'}")
-    if bad_rows and not skip_bad_rows:
-        raise MissingChoiceError(f"{path}: {some_of(bad_rows)}", "skip_bad_rows")
-    added = 0
-    with study.history.edit(f"Import {path.name}") as edit:
-        for target in track(images, progress, "Importing"):
-            if target.id in rows:
-                added += _merge(study, edit, target, rows[target.id], path.name)
-                if complete:
-                    edit.update(target, complete=True)
-    summary = f"Imported {counted(added, 'label')} into {counted(len(rows), 'image')}."
-    if repeats := sum(map(len, rows.values())) - added:
-        summary += f" {repeats:,} were there already."
-    if bad_rows:
-        summary += f" Skipped {counted(len(bad_rows), 'row')}: {some_of(bad_rows)}."
-    return Outcome(summary)
+    choices = Choices(units, z_units, first_plane, axes)
+    placement = importable(study, path, image, choices, progress)
+    if placement.bad_rows and not skip_bad_rows:
+        raise MissingChoiceError(f"{path}: {some_of(placement.bad_rows)}", "skip_bad_rows")
+    images = [one for one in study.images() if one.id in placement.rows]
+    work = [
+        (one, on_planes(study, one, placement.rows[one.id]))
+        for one in track(images, progress, "Finding planes")
+    ]
+    added = _store(study, path.resolve().name, work, complete, progress)
+    return Outcome(_summary(placement, added), placement.bad_files)
 
 
 def import_positions(study: Study, image: Image, positions: np.ndarray, source: str) -> None:
     """Import rows of (z,) y, x pixels, as from a points layer."""
     details = {"origin": Origin.IMPORTED, "status": Status.ACCEPTED}
     points = [Point.at(image, as_position(row), **details) for row in positions.tolist()]
-    rows = [(n, point) for n, point in enumerate(points, start=1) if image.contains(point.position)]
+    rows = [Row(source, n, p) for n, p in enumerate(points, start=1) if image.contains(p.position)]
+    _store(study, source, [(image, rows)], complete=False, progress=silent)
+
+
+def importable(
+    study: Study, path: Path, image: str | None, choices: Choices, progress: Progress
+) -> Placement:
+    """The labels on their images, provided that there are any."""
+    if study.kind is Kind.NETS:
+        raise InputError(f"{path}: a study of cropped nets has one net an image, and takes no more")
+    placement = place_labels(study, path, image, choices, progress)
+    if not placement.rows:
+        causes = some_of(placement.bad_rows + placement.bad_files)
+        raise InputError(f"{path}: {causes or 'holds no labels for this study'}")
+    return placement
+
+
+def on_planes(study: Study, image: Image, rows: Sequence[Row]) -> list[Row]:
+    """The rows, with those that have no plane on their brightest one."""
+    lacking = [row.point for row in rows if row.lacks_plane]
+    planes = iter(brightest_planes(study, image, lacking) if lacking else ())
+
+    def placed(row: Row) -> Row:
+        z = float(next(planes))
+        return row._replace(point=replace(row.point, z=z, first_z=z, plane_inferred=True))
+
+    return [placed(row) if row.lacks_plane else row for row in rows]
+
+
+@dataclass
+class _Plan:
+    """What an import changes. The `labels` that have no `point_id` yet go with the `points`."""
+
+    superseded: list[Point] = field(default_factory=list)
+    points: list[Columns] = field(default_factory=list)
+    labels: list[Columns] = field(default_factory=list)
+
+    def carry_out(self, edit: Edit) -> None:
+        for proposal in self.superseded:
+            edit.delete(proposal)
+        ids = iter(insert_all(edit, Point, self.points))
+        for label in self.labels:
+            label["point_id"] = label["point_id"] or next(ids)
+        insert_all(edit, ImportedLabel, self.labels)
+
+
+def _store(
+    study: Study,
+    source: str,
+    work: Sequence[tuple[Image, list[Row]]],
+    complete: bool,
+    progress: Progress,
+) -> int:
+    """Returns how many points are new. Matching is slow, so it comes before the study is held."""
+
+    def planned() -> _Plan:
+        plan = _Plan()
+        for image, rows in track(work, progress, "Importing"):
+            _merge(study, plan, image, rows)
+        return plan
+
+    revision, plan = study.history.revision, planned()
     with study.history.edit(f"Import {source}") as edit:
-        _merge(study, edit, image, rows, source)
+        if study.history.revision != revision:
+            plan = planned()
+        plan.carry_out(edit)
+        for image, _ in work if complete else ():
+            edit.update(image, complete=True)
+    return len(plan.points)
 
 
-def _merge(study: Study, edit: Edit, image: Image, rows: Sequence[Row], source: str) -> int:
-    """Store labels beside the image's points, without duplicates. Returns how many were new."""
-    seen = {(label.z, label.y, label.x) for label in study.imported_labels(image)}
-    fresh = []
-    for row, point in rows:
-        if point.position not in seen:
-            seen.add(point.position)
-            fresh.append((row, point))
-    labels = [point for _, point in fresh]
-    present = study.points(image)
+def _merge(study: Study, plan: _Plan, image: Image, rows: Sequence[Row]) -> None:
+    """Plan the labels beside the image's points, without duplicates."""
+    fresh = _unseen(rows, study.imported_labels(image))
+    labels = [row.point for row in fresh]
+    present = study.points(image) if fresh else []
     # A rejection here does not silence another person's label, but does silence a proposal.
     twins = pair_up(study.kind, image, labels, [p for p in present if p.status != Status.REJECTED])
     refused = pair_up(
         study.kind, image, labels, [p for p in present if p.status == Status.REJECTED]
     )
-    added = 0
-    for index, (row, label) in enumerate(fresh):
+    for index, (source, row, label, _) in enumerate(fresh):
         twin = twins.get(index) or (refused.get(index) if label.status != Status.ACCEPTED else None)
         if twin and twin.status == Status.PROPOSED and label.status != Status.PROPOSED:
-            edit.delete(twin)
+            plan.superseded.append(twin)
             twin = None
-        added += twin is None
-        point = twin or edit.insert(label)
-        as_it_came: dict[str, Any] = {
-            "source": source,
-            "row": row,
-            "z": label.z,
-            "y": label.y,
-            "x": label.x,
-        }
-        edit.insert(ImportedLabel(image_id=image.id, point_id=point.id, **as_it_came))
-    return added
+        if twin is None:
+            columns = label.to_columns(vars(label))
+            del columns["id"]
+            plan.points.append(columns)
+        as_it_came = {"source": source, "row": row, "z": label.z, "y": label.y, "x": label.x}
+        plan.labels.append({"image_id": image.id, "point_id": twin and twin.id, **as_it_came})
 
 
-def _place(
-    path: Path, labels: Sequence[Label], images: Sequence[Image], wanted: str | None
-) -> tuple[dict[int, list[Row]], list[str]]:
-    """The rows of each image, by its id, and what is wrong with the other rows."""
-    finder = ImageFinder(images)
-    only = finder.find(wanted) if wanted else None
-    default = only or (images[0] if len(images) == 1 else None)
-    if default is None and labels and not any(label.image for label in labels):
-        names = tuple(image.name for image in images)
-        raise MissingChoiceError(f"{path}: it does not say which image it is for", "image", names)
-    rows: dict[int, list[Row]] = defaultdict(list)
-    bad_rows = []
-    for label in labels:
-        try:
-            image = default if default and not label.image else finder.find(label.image or "")
-        except InputError as error:
-            if only is None:
-                bad_rows.append(f"row {label.row}: {error}")
-            continue
-        if only not in (None, image):
-            continue
-        try:
-            point = _point(label, image)
-        except InputError as error:
-            bad_rows.append(f"row {label.row}: {error}")
-        else:
-            rows[image.id].append((label.row, point))
-    return rows, bad_rows
+def _unseen(rows: Sequence[Row], earlier: Sequence[ImportedLabel]) -> list[Row]:
+    """Without labels that came before, or that the folder also holds in another format."""
+    seen = {(label.z, label.y, label.x) for label in earlier}
+    repeats = set()
+    if len({row.source for row in rows}) > 1:
+        near = KDTree([row.point.position for row in rows]).query_pairs(_SAME_IN_ANOTHER_FORMAT_PX)
+        repeats = {b for a, b in near if _is_copy(rows[a], rows[b])}
+    fresh = []
+    for index, row in enumerate(rows):
+        if index not in repeats and row.point.position not in seen:
+            seen.add(row.point.position)
+            fresh.append(row)
+    return fresh
 
 
-def _point(label: Label, image: Image) -> Point:
-    z = label.z or 0.0
-    if label.z is None and image.planes > 1:
-        raise InputError(f"it has no plane, and {image.name} is a stack")
-    if z and label.z_units == "um":
-        if image.z_um is None:
-            raise InputError(f"its z is in µm, and the z step of {image.name} is unknown")
-        z /= image.z_um
-    pixel = image.pixel_um if label.units == "um" else 1.0
-    position = z, label.y / pixel, label.x / pixel
-    if not image.contains(position):
-        raise InputError(f"the point lies outside {image.name}")
-    status = Status(label.status or Status.ACCEPTED)
-    return Point.at(image, position, origin=Origin.IMPORTED, status=status, score=label.score)
+def _is_copy(one: Row, other: Row) -> bool:
+    return one.source != other.source and one.point.status == other.point.status
+
+
+def _summary(placement: Placement, added: int) -> str:
+    rows = [row for of_image in placement.rows.values() for row in of_image]
+    sentences = [
+        f"Imported {counted(added, 'label')} into {counted(len(placement.rows), 'image')}."
+    ]
+    if len(rows) > added:
+        sentences.append(f"{len(rows) - added:,} were there already.")
+    if inferred := sum(row.lacks_plane for row in rows):
+        sentences.append(f"Without a plane, and so put on the brightest: {inferred:,}.")
+    if bad := placement.bad_rows:
+        sentences.append(f"Skipped {counted(len(bad), 'row')}: {some_of(bad)}.")
+    return " ".join([*sentences, *dict.fromkeys(placement.notes)])
