@@ -10,8 +10,6 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import grid_points_in_poly
 
-from napari_pnn.errors import InputError
-
 _RAYS = 24
 _WALL_RADII_UM = np.arange(3.0, 15.0, 0.25)
 _SMOOTHING_UM = 0.7
@@ -35,7 +33,8 @@ def find_outline(plane: np.ndarray, centre_yx: tuple[float, float], pixel_um: fl
     profiles = ndimage.uniform_filter1d(profiles, 3, axis=0, mode="wrap")
     wall_um = ndimage.median_filter(_WALL_RADII_UM[profiles.argmax(axis=1)], 7, mode="wrap")
     radii_um = ndimage.uniform_filter1d(wall_um, 3, mode="wrap") + _BEYOND_WALL_UM
-    return _within(centre_yx + directions * radii_um[:, None] / pixel_um, plane.shape)
+    radii = np.maximum(radii_um / pixel_um, 1)
+    return _within(centre_yx + directions * radii[:, None], plane.shape)
 
 
 def find_background(
@@ -62,20 +61,25 @@ def mean_inside(plane: np.ndarray, polygon: np.ndarray) -> float:
 
 
 def noise_inside(plane: np.ndarray, polygon: np.ndarray) -> float:
-    """The standard deviation of one pixel. Taken from neighbours' differences, it ignores slopes."""
+    """The standard deviation of one pixel. It is taken from neighbours, to ignore slopes."""
     pixels, inside = _cut(plane, polygon)
     steps = np.diff(pixels, axis=0)[inside[1:] & inside[:-1]]
     return float(steps.std(dtype=float) / math.sqrt(2)) if steps.size else math.nan
 
 
+def holds_pixels(polygon: np.ndarray, shape: tuple[int, ...]) -> bool:
+    return bool(_inside(polygon, _bounds(polygon, shape)).any())
+
+
 def _cut(plane: np.ndarray, polygon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pixels around a polygon, and which of them have their centres in it."""
     window = _bounds(polygon, plane.shape)
-    pixels = _finite(plane[window])
-    inside = grid_points_in_poly(pixels.shape, polygon - [side.start for side in window])
-    if not inside.any():
-        raise InputError("a net's outline or background holds no pixel; draw it larger")
-    return pixels, inside
+    return _finite(plane[window]), _inside(polygon, window)
+
+
+def _inside(polygon: np.ndarray, window: tuple[slice, ...]) -> np.ndarray:
+    shape = [side.stop - side.start for side in window]
+    return grid_points_in_poly(shape, polygon - [side.start for side in window])
 
 
 def _bounds(polygon: np.ndarray, shape: tuple[int, ...]) -> tuple[slice, ...]:

@@ -14,7 +14,8 @@ from napari_pnn.ui.image_layer import ImageLayer, placement
 from napari_pnn.ui.jobs import Job
 from napari_pnn.ui.point_layer import PointLayer
 from napari_pnn.ui.workspace import Workspace
-from napari_pnn.workflows.nets import Net, describe_nets, marked_nets
+from napari_pnn.workflows.net_intensity import MeasuredNet, drawn_shapes, measure_image
+from napari_pnn.workflows.nets import Net, marked_nets
 from napari_pnn.workflows.patterns import Clustering, stored_clustering
 
 KEYPOINTS, LINKS, OUTLINES = "keypoints", "neighbour links", "patterns"
@@ -30,8 +31,11 @@ class NetOverlays(QObject):
 
     def __init__(self, workspace: Workspace, image_layer: ImageLayer, points: PointLayer) -> None:
         super().__init__(workspace)
-        self.nets: list[Net] = []
+        self.measured: list[MeasuredNet] = []
         self.clustering: Clustering | None = None
+        self.pattern_of: dict[int, int] = {}
+        self.is_clustering_current = False
+        self._seen: tuple[Path, int] | None = None
         self.visible = {KEYPOINTS: True, LINKS: False, OUTLINES: True}
         self._workspace = workspace
         self._image_layer = image_layer
@@ -43,50 +47,62 @@ class NetOverlays(QObject):
             signal.connect(self._follow)
 
     @property
-    def current(self) -> Net | None:
+    def current(self) -> MeasuredNet | None:
         """The selected net, or else the one that was marked last."""
         selected = {point.id for point in self._points.selected}
-        chosen = [net for net in self.nets if net.point.id in selected] or self.nets
+        chosen = [each for each in self.measured if each.net.point.id in selected] or self.measured
         return chosen[-1] if chosen else None
 
     def set_visible(self, name: str, visible: bool) -> None:
         self.visible[name] = visible
-        self._draw(self.nets)
+        self._draw(self.measured)
 
     def _follow(self) -> None:
         study, image, under = self._workspace.study, self._workspace.image, self._image_layer.layer
+        self._read_clustering(study)
         if not (study and image) or under is None or study.kind is Kind.SPINES:
-            self._wanted, self.clustering = "", None
+            self._wanted = ""
             self._draw([])
             return
-        self.clustering = stored_clustering(study)
-        marks = [(point.id, point.position) for point in marked_nets(study, image)]
+        marks = [(point.id, point.position, point.excluded) for point in marked_nets(study, image)]
+        shapes = [shape.id for shape in drawn_shapes(study, image)]
         inputs = self.clustering and self.clustering.inputs
-        wanted = digest(id(under), marks, vars(study.settings), inputs)
+        wanted = digest(id(under), marks, shapes, vars(study.settings), inputs)
         if wanted == self._wanted:
             return
         self._wanted = wanted
 
-        def arrived(nets: list[Net]) -> None:
+        def arrived(measured: list[MeasuredNet]) -> None:
             if wanted == self._wanted:
-                self._draw(nets)
+                self._draw(measured)
 
         if not marks:
             self._draw([])
             return
         on_error = self._workspace.report_failure
-        job = Job("Finding keypoints", describe_nets, (study, image), {}, arrived, on_error, True)
+        job = Job("Measuring nets", measure_image, (study, image), {}, arrived, on_error, True)
         self._workspace.jobs.submit(job)
 
-    def _draw(self, nets: list[Net]) -> None:
-        if not nets and not self.nets:
+    def _read_clustering(self, study: Study | None) -> None:
+        """It covers the whole study, so stepping from image to image must not read it again."""
+        seen = (study.folder, study.history.revision) if study else None
+        if seen != self._seen:
+            self._seen, self.clustering = seen, stored_clustering(study) if study else None
+            self.pattern_of = self.clustering.pattern_of if self.clustering else {}
+            self.is_clustering_current = bool(
+                study and self.clustering and self.clustering.is_current(study)
+            )
+
+    def _draw(self, measured: list[MeasuredNet]) -> None:
+        if not measured and not self.measured:
             return
+        nets = [each.net for each in measured]
         viewer, study = self._workspace.viewer, self._workspace.study
         active = viewer.layers.selection.active
         for layer in self._layers.values():
             if layer in viewer.layers:
                 viewer.layers.remove(layer)
-        self.nets, self._layers = nets, {}
+        self.measured, self._layers = measured, {}
         if nets and study:
             self._use_study_range(study, nets[0])
             makers = {LINKS: _links, KEYPOINTS: _keypoints, OUTLINES: self._outlines}
@@ -107,8 +123,7 @@ class NetOverlays(QObject):
 
     def _outlines(self, study: Study, nets: list[Net]) -> layers.Shapes:
         image = nets[0].image
-        pattern_of = self.clustering.pattern_of if self.clustering else {}
-        patterns = [pattern_of.get(net.point.id) for net in nets]
+        patterns = [None if n.point.excluded else self.pattern_of.get(n.point.id) for n in nets]
         colours = [pattern_colour(pattern) for pattern in patterns]
         half = np.inf if study.kind is Kind.NETS else study.settings.crop_um / 2 / image.pixel_um
         corners = np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]]) * half

@@ -1,12 +1,15 @@
 """One scale of brightness for all images, because brightness is the signal."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
+from napari_pnn.errors import InputError
 from napari_pnn.pnn.crops import full_scale
 from napari_pnn.progress import Progress, silent
 from napari_pnn.study.cache import Cache, digest
+from napari_pnn.study.census import NetCensus
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.images import read_pixels
@@ -32,30 +35,60 @@ def full_scales(
     return [_declared(image) or shared[image.dtype] for image in images]
 
 
-def study_full_scales(study: Study, progress: Progress = silent) -> dict[int, float]:
-    """`full_scales` by image id, from all of the study's images."""
-    cache, images = Cache(study.cache_folder), study.images()
+def study_full_scales(
+    study: Study, images: Sequence[Image], progress: Progress = silent
+) -> list[float]:
+    """`full_scales` for some of a study's images, on the scale that all of them share."""
 
     def brightest(among: list[Image]) -> list[float]:
-        keys = {digest("brightest", *image.pixel_identity): image for image in among}
-        known = cache.get(list(keys))
-        due = [
-            (key, study.file_of(image), image) for key, image in keys.items() if key not in known
-        ]
-        peaks = on_all_cores(
-            lambda job: brightest_pixel(read_pixels(*job[1:])), due, progress, "Reading brightness"
-        )
-        fresh = {job[0]: {"value": np.array([peak])} for peak, job in zip(peaks, due, strict=True)}
-        cache.put(fresh)
-        return [float(entry["value"][0]) for entry in (known | fresh).values()]
+        return [_brightest_in_study(study, among[0].dtype, progress)]
 
-    scales = full_scales(images, brightest, study.settings.bits)
-    return {image.id: scale for image, scale in zip(images, scales, strict=True)}
+    return full_scales(images, brightest, study.settings.bits)
 
 
 def brightest_pixel(stack: np.ndarray) -> float:
     planes = (np.asarray(stack[z]) for z in range(len(stack)))
     return max(float(plane.max(where=np.isfinite(plane), initial=0)) for plane in planes)
+
+
+def _brightest_in_study(study: Study, dtype: str, progress: Progress) -> float:
+    """Remembered for as long as the study has the same images. Unreadable ones are tried again."""
+    cache, (census,) = Cache(study.cache_folder), study.records(NetCensus)
+    key = digest("brightest in the study", dtype, census.images)
+    if known := cache.get([key]).get(key):
+        peak, due = known["peak"].item(), [study.image(n) for n in known["unread"].tolist()]
+    else:
+        alike = [image for image in study.images() if image.dtype == dtype]
+        peak = max((_declared(image) or 0.0 for image in alike), default=0.0)
+        due = [image for image in alike if _declared(image) is None]
+    if due:
+        peaks = _brightest_by_image(study, due, progress)
+        peak = max([peak, *peaks.values()])
+        unread = [image.id for image in due if image.id not in peaks]
+        cache.put({key: {"peak": np.array([peak]), "unread": np.array(unread, int)}})
+    return peak
+
+
+def _brightest_by_image(study: Study, images: list[Image], progress: Progress) -> dict[int, float]:
+    """Without the images that cannot be read, which are reported when their nets are measured."""
+    cache = Cache(study.cache_folder)
+    keys = {image.id: digest("brightest", *image.pixel_identity) for image in images}
+    known = cache.get(list(keys.values()))
+    jobs = [(study.file_of(image), image) for image in images if keys[image.id] not in known]
+    with cache.writer() as keep:
+        peaks = on_all_cores(_read_brightest, jobs, progress, "Reading brightness")
+        for (_, image), peak in zip(jobs, peaks, strict=True):
+            if peak is not None:
+                keep(fresh := {keys[image.id]: {"value": np.array([peak])}})
+                known |= fresh
+    return {number: known[key]["value"].item() for number, key in keys.items() if key in known}
+
+
+def _read_brightest(job: tuple[Path, Image]) -> float | None:
+    try:
+        return brightest_pixel(read_pixels(*job))
+    except InputError:
+        return None
 
 
 def _container_bits(image: Image) -> int:

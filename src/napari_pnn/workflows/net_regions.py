@@ -53,14 +53,14 @@ def import_regions(study: Study, image: Image, file: str | Path) -> Outcome:
         Shape(
             image_id=image.id,
             role=REGION,
-            name=region.name or Path(file).stem,
+            name=region.name,
             outline=region.outline.round(2).tolist(),
         )
         for region in read_regions(Path(file))
     ]
     for shape in shapes:
         if not _covered([shape], image).area:
-            raise InputError(f"{file}: the region {shape.name} lies outside the image")
+            raise InputError(f"{file}: {shape.name or 'a region'} lies outside the image")
     known = [(shape.name, shape.outline) for shape in study.shapes(REGION, image)]
     new = [shape for shape in shapes if (shape.name, shape.outline) not in known]
     with study.history.edit(f"Import {counted(len(new), 'region')}") as edit:

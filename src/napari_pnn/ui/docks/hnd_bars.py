@@ -11,7 +11,7 @@ class HndBars(QWidget):
         super().__init__()
         self.values = np.zeros((0, 0))
         self._colour = QColor()
-        self.setFixedHeight(96)
+        self.setFixedHeight(64)
 
     def set_values(self, values: np.ndarray, colour: str) -> None:
         self.values, self._colour = values, QColor(colour)
@@ -32,10 +32,11 @@ class HndBars(QWidget):
             shade = self._colour.darker(100 + round(90 * step / bins))
             painter.fillRect(QRectF(left, floor - height - 1, width - 1, height + 1), shade)
         for neighbour in range(neighbours):
+            title = _ordinal(neighbour + 1) if neighbour else "nearest"
             place = QRectF(neighbour * cluster, floor, cluster, line)
-            painter.drawText(place, Qt.AlignmentFlag.AlignCenter, _ordinal(neighbour + 1))
+            painter.drawText(place, Qt.AlignmentFlag.AlignCenter, title)
         painter.end()
 
 
 def _ordinal(number: int) -> str:
-    return {1: "1st", 2: "2nd", 3: "3rd"}.get(number, f"{number}th")
+    return {2: "2nd", 3: "3rd"}.get(number, f"{number}th")

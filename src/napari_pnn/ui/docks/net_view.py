@@ -1,4 +1,4 @@
-"""The page on which nets are marked, looked at with their keypoints, and clustered."""
+"""The page on which nets are marked, looked at, tagged, counted and clustered."""
 
 from collections import Counter
 from functools import partial
@@ -13,11 +13,16 @@ from napari_pnn.ui.docks import RATING
 from napari_pnn.ui.docks.hnd_bars import HndBars
 from napari_pnn.ui.docks.image_bar import ImageBar
 from napari_pnn.ui.docks.panel import Panel, highlight
+from napari_pnn.ui.docks.region_box import RegionBox
 from napari_pnn.ui.docks.settings_form import SettingsForm
+from napari_pnn.ui.docks.tag_bar import TagBar
 from napari_pnn.ui.keys import Key
 from napari_pnn.ui.net_overlays import KEYPOINTS, LINKS, OUTLINES, pattern_colour
+from napari_pnn.ui.net_shapes import NetShapeLayer
+from napari_pnn.ui.other_channels import OtherChannels
+from napari_pnn.workflows.net_intensity import MEAN, MeasuredNet
 from napari_pnn.workflows.outcome import counted
-from napari_pnn.workflows.patterns import analyse_nets
+from napari_pnn.workflows.patterns import sort_into_patterns
 
 
 class NetViewPage(Panel):
@@ -25,16 +30,34 @@ class NetViewPage(Panel):
     is_blind_safe = True
 
     def build(self) -> None:
-        bench, overlays = self.bench, self.bench.nets
+        self._has_fields = self.workspace.holds(Kind.FIELDS)
         self._images = ImageBar(self)
         self.row(self._images)
-
         self.heading("1. Nets")
-        self._mark = self.button(
-            "Mark nets (2)", lambda: bench.points.activate("add"), tip="Click in the middle of each"
-        )
-        self._undo = self.button("Undo", bench.reviewer.undo, Key.UNDO)
-        self.row(self._mark, self._undo)
+        self._build_nets()
+        self._regions = RegionBox(self.bench) if self._has_fields else None
+        if self._regions:
+            self.heading("2. Regions")
+            self.row(self._regions)
+
+        self.heading(f"{2 + self._has_fields}. Patterns")
+        self._cluster = self.button("Find patterns", self._find_patterns)
+        self._rate = self.button("Rate blind…", lambda: self.bench.show_dock(RATING))
+        self.row(self._cluster, self._rate)
+        self._patterns = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True)
+        self.row(self._patterns)
+        self.settings = SettingsForm(self.workspace, "Settings for the whole study", _fields())
+        self.row(self.settings)
+
+    def _build_nets(self) -> None:
+        bench, overlays, channels = self.bench, self.bench.nets, self.bench.part(OtherChannels)
+        if self._has_fields:
+            mark, select = (partial(bench.points.activate, mode) for mode in ("add", "select"))
+            self._mark = self.button("Mark nets (2)", mark, tip="Click in the middle of each")
+            undo = self.button("Undo", bench.reviewer.undo, Key.UNDO)
+            self.row(self._mark, self.button("Select (3)", select), undo)
+        self._tags = TagBar(self)
+        self.row(self._tags)
         titles = {KEYPOINTS: "Keypoints", LINKS: "Links", OUTLINES: "Patterns"}
         self.row(
             *(
@@ -42,78 +65,89 @@ class NetViewPage(Panel):
                 for name, title in titles.items()
             )
         )
+        self._shapes = bench.part(NetShapeLayer)
+        self._outline = self.switch("Outline", False, self._show_outline)
+        self._outline.setToolTip("Where intensity is measured. Drag a shape or one of its corners")
+        self._reset = self.button("Reset outline", self._shapes.reset, tip="Back to automatic")
+        others = self.switch("Channels", channels.is_shown, channels.set_shown)
+        others.setToolTip("Lay the image's other channels over it")
+        self.row(others, self._outline, self._reset)
         self._net = self.label()
         self.bars = HndBars()
         self.row(self.bars)
-        self._bars_caption = self.label()
 
-        self.heading("2. Patterns")
-        self._cluster = self.button("Find patterns", self._find_patterns)
-        self.row(self._cluster)
-        self._patterns = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True)
-        self.row(self._patterns)
-        self.settings = SettingsForm(self.workspace, "Settings for the whole study", _fields())
-        self.row(self.settings)
-
-        self.heading("3. Results")
-        self._rate = self.button("Rate blind…", lambda: bench.show_dock(RATING))
-        self.row(self._rate, self.button("Export nets…", self._export))
+    def set_active(self, is_active: bool) -> None:
+        if not is_active:
+            self._show_outline(False)
+            if self._regions:
+                self._regions.set_active(False)
 
     def refresh(self) -> None:
         self._images.refresh()
         self.settings.refresh()
-        for button in (self._mark, self._undo):
-            button.setVisible(self.workspace.holds(Kind.FIELDS))
         self.refresh_points()
 
     def refresh_points(self) -> None:
-        study, clustering = self.workspace.study, self.bench.nets.clustering
-        assert study is not None
-        self._show_net(clustering.pattern_of if clustering else {})
-        is_current = clustering is not None and clustering.is_current(study)
-        sizes = sorted(Counter(clustering.patterns if clustering else []).items())
-        lines = [
-            f"<b style='color:{pattern_colour(n)}'>■</b> Pattern {n}: {counted(size, 'net')}"
+        overlays = self.bench.nets
+        self._tags.refresh()
+        self._reset.setEnabled(self._outline.isChecked())
+        if self._regions:
+            self._regions.refresh_points()
+        self._show_net(overlays.current)
+        sizes = sorted(Counter(overlays.pattern_of.values()).items())
+        summary = " &nbsp; ".join(
+            f"<b style='color:{pattern_colour(n)}'>■</b>&nbsp;{n}:&nbsp;{size:,}&nbsp;"
+            f"net{'s' * (size != 1)}"
             for n, size in sizes
-        ]
-        if clustering and not is_current:
-            lines.append("⚠ Nets or settings have changed. Find the patterns again.")
-        self._patterns.setText("<br>".join(lines))
-        unmarked = study.kind is Kind.FIELDS and not self.bench.points.rows
-        highlight(self._mark if unmarked else self._rate if is_current else self._cluster, self)
+        )
+        if sizes and not overlays.is_clustering_current:
+            summary += "<br>⚠ Nets or settings have changed. Find them again."
+        self._patterns.setText(summary)
+        self._patterns.setVisible(bool(summary))
+        if self._has_fields and not self.bench.points.rows:
+            highlight(self._mark, self)
+        else:
+            highlight(self._rate if overlays.is_clustering_current else self._cluster, self)
 
-    def _show_net(self, pattern_of: dict[int, int]) -> None:
-        net, study = self.bench.nets.current, self.workspace.study
-        if net is None or study is None:
-            fields = self.workspace.holds(Kind.FIELDS)
-            self._net.setText("Click in the middle of each net to mark and crop it." * fields)
-            self._bars_caption.clear()
+    def _show_net(self, current: MeasuredNet | None) -> None:
+        study = self.workspace.study
+        if current is None or study is None:
+            hint = "Click in the middle of each net, or have them detected on the Review page."
+            self._net.setText(hint * self._has_fields)
             self.bars.set_values(np.zeros((0, 0)), "")
             return
-        pattern = pattern_of.get(net.point.id)
+        net, intensities, _ = current
+        pattern = None if net.point.excluded else self.bench.nets.pattern_of.get(net.point.id)
         parts = [counted(len(net.keypoints), "keypoint"), *[f"pattern {pattern}"] * bool(pattern)]
-        self._net.setText(
-            ", ".join(parts) + "".join(f"\n⚠ {flag.capitalize()}" for flag in net.flags)
-        )
+        lines = [", ".join([*parts, f"WFA {intensities['wfa_intensity']:.1f} over background"])]
+        means = [f"{k.removeprefix(MEAN)} {v:,.1f}" for k, v in intensities.items() if MEAN in k]
+        lines += [f"Mean grey: {', '.join(means)}"] * (len(means) > 1)
+        lines += [f"⚠ {'; '.join(net.flags).capitalize()}"] * bool(net.flags)
+        self._net.setText("\n".join(lines))
         self.bars.set_values(net.hnd, pattern_colour(pattern))
         reach_um = study.settings.reach_px * study.settings.working_pixel_um
-        self._bars_caption.setText(
+        self.bars.setToolTip(
             f"HND: how far each keypoint's nearest neighbours are, from close (light) to "
             f"{reach_um:.1f} µm (dark)."
         )
 
-    def _find_patterns(self) -> None:
-        self.workspace.run("Finding patterns", analyse_nets, self.workspace.study)
+    def _show_outline(self, is_shown: bool) -> None:
+        self._reset.setEnabled(is_shown)
+        if is_shown:
+            self._shapes.activate("direct")
+        else:
+            self._shapes.set_shown(False)
 
-    def _export(self) -> None:
-        if out := self.ask_folder("Choose a folder for the results"):
-            self.workspace.run("Analysing", analyse_nets, self.workspace.study, out)
+    def _find_patterns(self) -> None:
+        self.workspace.run("Finding patterns", sort_into_patterns, self.workspace.study)
 
 
 def _fields() -> dict[str, Widget]:
     depths = [("from the files", None), *((f"{bits}-bit", bits) for bits in (8, 10, 12, 14, 16))]
+    planes = [("marked plane", None), ("maximum", "max"), ("mean", "mean")]
     return {
         "patterns": SpinBox(label="Patterns", min=2, max=12),
+        "projection": ComboBox(label="Z-stacks", choices=planes),
         "peak": FloatSpinBox(label="Faintest keypoint", min=0.1, max=50, step=0.1),
         "edge": FloatSpinBox(label="Edge tolerance", min=1, max=100, step=1),
         "neighbours": SpinBox(label="Neighbours", min=1, max=20),

@@ -1,0 +1,22 @@
+"""The command that rebuilds the shipped net model."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from napari_pnn.cli import options
+from napari_pnn.progress import Progress
+from napari_pnn.workflows.outcome import Outcome
+
+
+def register(group: options.Commands) -> None:
+    parser = options.add_command(group, "pretrain", _pretrain)
+    parser.add_argument("--out", type=Path, required=True, metavar="MODEL", help="folder to write")
+
+
+def _pretrain(args: Namespace, progress: Progress) -> Outcome:
+    """Rebuild the shipped net model from simulated fields, in a few minutes on one core."""
+    from napari_pnn.workflows.net_pretraining import pretrain_nets
+
+    card = pretrain_nets(args.out, progress=progress).card
+    scores = ", ".join(f"{name} {score:.3f}" for name, score in card.scores.items())
+    return Outcome(f"Saved {args.out}: threshold {card.threshold:.2f}, {scores}")
