@@ -12,6 +12,8 @@ _JITTER = 1e-3
 """Noise added before estimating density, so that a bin that never varies has a bandwidth."""
 _BLOCK_ROWS = 256
 """Rows of the table of pairwise distances that are held at once."""
+_MOST_CANDIDATES = 2000
+"""A random sample stands for a larger pattern, as the density compares all pairs."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ def draw_representatives(
     drawn: list[int] = []
     for pattern in np.unique(labels):
         members = np.flatnonzero(labels == pattern)
+        if len(members) > (most := max(_MOST_CANDIDATES, per_pattern)):
+            members = rng.choice(members, most, replace=False)
         if len(members) > per_pattern:
             density = _relative_density(jittered[members])
             members = rng.choice(members, per_pattern, replace=False, p=density / density.sum())

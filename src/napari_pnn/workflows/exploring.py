@@ -10,8 +10,9 @@ from napari_pnn.pnn.embedding import embed
 from napari_pnn.pnn.pattern_count import CountScore, candidate_counts, score_count
 from napari_pnn.progress import Progress, silent, track
 from napari_pnn.study.cache import Cache, digest
+from napari_pnn.study.settings import Settings
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.nets import Net
+from napari_pnn.workflows.nets import Net, crop_pixels, describe_nets
 from napari_pnn.workflows.patterns import Clustering, cluster_nets
 
 _MAP_VERSION = 1  # raise it when `embed` changes, to leave the old cache behind
@@ -24,15 +25,14 @@ class Exploration:
     nets: pd.DataFrame  # id, image_id, image, animal, group, pattern
     hnds: np.ndarray  # (nets, neighbours, bins)
     clustering: Clustering
-    reach_um: float
+    settings: Settings
 
     @classmethod
     def of(cls, study: Study, nets: Sequence[Net], clustering: Clustering) -> "Exploration":
         rows = [(n.point.id, n.image.id, n.image.name, n.image.animal, n.image.group) for n in nets]
         table = pd.DataFrame(rows, columns=["id", "image_id", "image", "animal", "group"])
-        reach_um = study.settings.reach_px * study.settings.working_pixel_um
         hnds = np.array([net.hnd for net in nets])
-        return cls(table.assign(pattern=clustering.patterns), hnds, clustering, reach_um)
+        return cls(table.assign(pattern=clustering.patterns), hnds, clustering, study.settings)
 
     @property
     def descriptors(self) -> np.ndarray:
@@ -58,7 +58,7 @@ def explore_patterns(study: Study, *, progress: Progress = silent) -> Exploratio
 
 def map_nets(study: Study, exploration: Exploration, *, progress: Progress = silent) -> np.ndarray:
     """Each net's place (n, 2) on the t-SNE map. It is cached, and the same for any L."""
-    cache, seed = Cache(study.cache_folder), study.settings.seed
+    cache, seed = Cache(study.cache_folder), exploration.settings.seed
     key = digest("map", _MAP_VERSION, seed, exploration.descriptors.tolist())
     if known := cache.get([key]):
         return known[key]["places"]
@@ -69,9 +69,18 @@ def map_nets(study: Study, exploration: Exploration, *, progress: Progress = sil
 
 
 def score_pattern_counts(
-    study: Study, exploration: Exploration, *, progress: Progress = silent
+    exploration: Exploration, *, progress: Progress = silent
 ) -> list[CountScore]:
     """Silhouette and stability for 2 to 8 patterns, or as many as the nets allow."""
-    hnds, seed = exploration.descriptors, study.settings.seed
+    hnds, seed = exploration.descriptors, exploration.settings.seed
     counts = track(candidate_counts(hnds), progress, "Trying numbers of patterns")
     return [score_count(hnds, count, seed) for count in counts]
+
+
+def net_pictures(
+    study: Study, point_ids: Sequence[int], *, progress: Progress = silent
+) -> dict[int, np.ndarray]:
+    """The crops of some nets, by id, on the study's 0–255 scale."""
+    wanted = set(point_ids)
+    nets = [net for net in describe_nets(study) if net.point.id in wanted]
+    return {n.point.id: crop_pixels(study, [n])[0] for n in track(nets, progress, "Reading nets")}
