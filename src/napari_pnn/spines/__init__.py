@@ -1,0 +1,1 @@
+"""Dendrites and their spines: arrays in, frozen dataclasses out."""

@@ -1,0 +1,88 @@
+"""A dendrite's centreline: its length, and where along it each spine sits. All in µm."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial import KDTree
+
+STEP_UM = 0.1
+NO_DENDRITE = -1
+# Depth is known far less well than place in the plane, so it is smoothed more and counts less.
+_SMOOTHING_UM = (1.5, 0.5, 0.5)
+_WEIGHTS_ALONG = np.array([0.25, 1, 1])
+WEIGHTS_APART = np.array([0.6, 1, 1])
+
+
+def distances_along(path: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum()])
+
+
+def resample(path: np.ndarray, step: float, weights: np.ndarray | float = 1.0) -> np.ndarray:
+    """Evenly spaced points from the path's first to its last."""
+    along = distances_along(path * weights)
+    even = np.linspace(0, along[-1], max(2, round(along[-1] / step) + 1))
+    return np.column_stack([np.interp(even, along, axis) for axis in path.T])
+
+
+def steady(path: np.ndarray) -> np.ndarray:
+    """The path without the jitter between planes and pixels that would add to its length."""
+    even = resample(path, STEP_UM, _WEIGHTS_ALONG)
+    margin = round(4 * max(_SMOOTHING_UM) / STEP_UM)
+    # Mirrored through its ends, the path keeps them, and its direction there.
+    padded = np.pad(even, ((margin, margin), (0, 0)), "reflect", reflect_type="odd")
+    axes = [
+        gaussian_filter1d(axis, sigma / STEP_UM)
+        for axis, sigma in zip(padded.T, _SMOOTHING_UM, strict=True)
+    ]
+    return resample(np.column_stack(axes)[margin:-margin], STEP_UM)
+
+
+def directions(path: np.ndarray) -> np.ndarray:
+    """Unit vectors in the plane, as z, y, x, along the path."""
+    _, down, right = np.gradient(path, axis=0).T
+    heading = np.arctan2(down, right)
+    return np.column_stack([np.zeros(len(path)), np.sin(heading), np.cos(heading)])
+
+
+class Centreline:
+    """From any path, be it traced here or drawn elsewhere with a node on every plane."""
+
+    def __init__(self, path_um: np.ndarray) -> None:
+        self.points = steady(path_um)
+        self.along_um = distances_along(self.points)
+        self.directions = directions(self.points)
+        self.length_um = float(self.along_um[-1])
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """For each point. Where it has `NO_DENDRITE`, the other values mean nothing."""
+
+    dendrite: np.ndarray
+    foot: np.ndarray
+    """The index of the centreline's point that it sits beside."""
+
+
+def assign(points_um: np.ndarray, centrelines: Sequence[Centreline], reach_um: float) -> Assignment:
+    """Give each point to the nearest dendrite within reach.
+
+    A point beyond a dendrite's end is not its own: it would add to the count but not the length.
+    """
+    count = len(points_um)
+    dendrite, foot = np.full(count, NO_DENDRITE), np.zeros(count, int)
+    best = np.full(count, np.inf)
+    for number, line in enumerate(centrelines):
+        apart, nearest = KDTree(line.points * WEIGHTS_APART).query(
+            points_um * WEIGHTS_APART, distance_upper_bound=reach_um
+        )
+        nearer = np.flatnonzero(apart < best)
+        at = nearest[nearer]
+        ahead = ((points_um[nearer] - line.points[at]) * line.directions[at]).sum(axis=1)
+        beyond = ((at == 0) & (ahead < -STEP_UM)) | (
+            (at == len(line.points) - 1) & (ahead > STEP_UM)
+        )
+        won = nearer[~beyond]
+        dendrite[won], foot[won], best[won] = number, nearest[won], apart[won]
+    return Assignment(dendrite, foot)
