@@ -10,7 +10,8 @@ from napari_pnn.study.records import Image, Kind, Origin, Point, Position
 _REACH_UM = {Kind.SPINES: 0.6, Kind.FIELDS: 6.0, Kind.NETS: 6.0}
 _REACH_IN_Z_UM = 2.5
 # Other people's labels follow other habits: some mark a spine's tip, 0.6 µm beyond its head.
-_LABEL_LEEWAY = 2.0
+# Two labels share a habit, and are the same only if they all but coincide.
+_LEEWAYS = np.array([1.0, 2.0, 0.25])  # with no, one and two labels in the pair
 
 
 def pair_up(
@@ -27,31 +28,31 @@ def pair_up(
     new_um = _microns(image, [point.position for point in newcomers])
     old_um = _microns(image, [at for _, at in places])
     near = KDTree(new_um[:, 1:]).sparse_distance_matrix(
-        KDTree(old_um[:, 1:]), _REACH_UM[kind] * _LABEL_LEEWAY, output_type="ndarray"
+        KDTree(old_um[:, 1:]), _REACH_UM[kind] * _LEEWAYS.max(), output_type="ndarray"
     )
     reach_in_z = max(_REACH_IN_Z_UM, image.voxel_um[0]) + 1e-6
-    candidates = []
-    for index, place, distance in near.tolist():
-        new, old = newcomers[index], places[place][0]
-        reach = _REACH_UM[kind] * _leeway(new, old)
-        apart_in_z = abs(new_um[index, 0] - old_um[place, 0])
-        if distance <= reach and apart_in_z <= reach_in_z:
-            cost = distance / reach + 0.1 * apart_in_z / reach_in_z
-            candidates.append((cost - (new.score or 0) - (old.score or 0), index, place))
+    new, old = near["i"], near["j"]
+    new_is_label, new_score = _traits(newcomers)
+    old_is_label, old_score = _traits([point for point, _ in places])
+    reach = _REACH_UM[kind] * _LEEWAYS[new_is_label[new] + old_is_label[old]]
+    apart_in_z = np.abs(new_um[new, 0] - old_um[old, 0])
+    cost = near["v"] / reach + 0.1 * apart_in_z / reach_in_z - new_score[new] - old_score[old]
+    order = np.lexsort((old, new, cost))
+    order = order[((near["v"] <= reach) & (apart_in_z <= reach_in_z))[order]]
     pairs: dict[int, Point] = {}
     taken = set()
-    for _, index, place in sorted(candidates):
-        old = places[place][0]
-        if index not in pairs and old.id not in taken:
-            pairs[index] = old
-            taken.add(old.id)
+    for index, place in zip(new[order].tolist(), old[order].tolist(), strict=True):
+        twin = places[place][0]
+        if index not in pairs and twin.id not in taken:
+            pairs[index] = twin
+            taken.add(twin.id)
     return pairs
 
 
-def _leeway(one: Point, other: Point) -> float:
-    """Two labels share a habit, and are the same only if they all but coincide."""
-    labels = [point.origin == Origin.IMPORTED for point in (one, other)]
-    return (1.0, _LABEL_LEEWAY, 0.25)[sum(labels)]
+def _traits(points: Sequence[Point]) -> tuple[np.ndarray, np.ndarray]:
+    """1 for a label and else 0, and the score."""
+    is_label = np.array([point.origin == Origin.IMPORTED for point in points], int)
+    return is_label, np.array([point.score or 0.0 for point in points])
 
 
 def _microns(image: Image, positions: Sequence[Position]) -> np.ndarray:

@@ -1,40 +1,57 @@
-"""A study's points, counts, ratings and history as tables."""
+"""A study's points, counts, ratings and history, in the formats that other programs read."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
+from napari_pnn.errors import InputError
+from napari_pnn.formats.export_folder import OUTDATED, exporting_into
 from napari_pnn.formats.tables import write_csv
+from napari_pnn.formats.workbooks import write_xlsx
 from napari_pnn.progress import Progress, silent, track
+from napari_pnn.study.cache import digest
 from napari_pnn.study.records import Point, Status
 from napari_pnn.study.store import Study, Tally
-from napari_pnn.workflows.outcome import Outcome
-from napari_pnn.workflows.rating import rating_tables
-from napari_pnn.workflows.tables import POSITION_COLUMNS, position_columns, table_of
+from napari_pnn.workflows import export_images
+from napari_pnn.workflows.outcome import Outcome, counted
+from napari_pnn.workflows.prism import prism_tables
+from napari_pnn.workflows.rating_results import rating_tables
+from napari_pnn.workflows.tables import table_of, table_of_positions
 
-_POINT_COLUMNS = (*POSITION_COLUMNS, "score", "id", "animal", "group", "origin", "status", "model")
+FORMATS = ("csv", "xlsx", "prism", *export_images.FORMATS)
+_POINT_COLUMNS = (
+    *("score", "id", "animal", "group", "origin", "status", "model"),
+    *("plane_inferred", "tag", "excluded"),
+)
 
 
-def export_study(study: Study, out: str | Path, *, progress: Progress = silent) -> Outcome:
-    """Write every table that the study has. Only accepted points go into `points.csv`."""
-    with study.snapshot():
-        points, threshold = study.points(), study.settings.threshold
-        tables = {
-            "points": point_table(study, (p for p in points if p.status == Status.ACCEPTED)),
-            "proposals": point_table(study, (p for p in points if p.is_undecided(threshold))),
-            "rejected": point_table(study, (p for p in points if p.status == Status.REJECTED)),
-            "imported": _imported_table(study),
-            "images": image_table(study),
-            "log": pd.DataFrame(study.history.entries()),
-            **rating_tables(study),
-        }
-    write_tables(tables, Path(out), progress)
-    summary = f"Wrote {len(tables['points']):,} accepted points and {len(tables) - 1} more tables"
-    held_back = " Ratings of the open round follow once it is unblinded." * bool(
-        study.rounds.open()
-    )
-    return Outcome(f"{summary} to {out}.{held_back}")
+def export_study(
+    study: Study, out: str | Path, *, format: str = "csv", progress: Progress = silent
+) -> Outcome:
+    """Write the study into a folder, in one of `FORMATS`. Only accepted points are its truth.
+
+    Files of earlier exports there that no longer agree with the study are moved to `outdated`.
+    """
+    out = Path(out)
+    if format not in FORMATS:
+        raise InputError(f"There is no format {format!r}; choose from {', '.join(FORMATS)}.")
+    _protect_images(study, out)
+    tables = prism_tables(study, progress) if format == "prism" else {}
+    with exporting_into(out, digest(str(study.folder), study.history.revision)) as export:
+        if format in export_images.FORMATS:
+            outcome = export_images.export_images(study, export.draft, format, progress)
+        elif format == "prism":
+            write_tables(tables, export.draft, progress)
+            outcome = Outcome(f"Wrote {counted(len(tables), 'table')} for Prism")
+        else:
+            outcome = _export_tables(study, export.draft, format, progress)
+    summary = f"{outcome.summary} to {out / export_images.FORMATS.get(format, '')}."
+    if format in ("csv", "xlsx") and study.rounds.open():
+        summary += " Ratings of the open round follow once it is unblinded."
+    if export.set_aside:
+        summary += f" Moved {counted(len(export.set_aside), 'older file')} to {out / OUTDATED}."
+    return Outcome(summary, outcome.problems)
 
 
 def write_tables(tables: dict[str, pd.DataFrame], out: Path, progress: Progress = silent) -> None:
@@ -43,12 +60,13 @@ def write_tables(tables: dict[str, pd.DataFrame], out: Path, progress: Progress 
 
 
 def point_table(study: Study, points: Iterable[Point]) -> pd.DataFrame:
-    images = {image.id: image for image in study.images()}
-    rows = (
-        (images[p.image_id], vars(p) | position_columns(images[p.image_id], p.position))
-        for p in sorted(points, key=lambda point: point.image_id)
-    )
-    return table_of(rows, _POINT_COLUMNS)
+    """By image, with the animal table's columns and then the labels' own ones last."""
+    points = sorted(points, key=lambda point: point.image_id)
+    table = table_of_positions(study.images(), points, _POINT_COLUMNS)
+    extras = pd.DataFrame([point.extras for point in points], index=table.index)
+    taken = {name.casefold() for name in table.columns}
+    extras = extras.rename(columns=lambda name: name + "_label" * (name.casefold() in taken))
+    return pd.concat([table.astype({"plane_inferred": bool}), extras], axis=1)
 
 
 def image_table(study: Study) -> pd.DataFrame:
@@ -75,10 +93,40 @@ def image_table(study: Study) -> pd.DataFrame:
     return table_of(rows, columns).astype({"reviewed_count": "Int64", "automatic_count": "Int64"})
 
 
-def _imported_table(study: Study) -> pd.DataFrame:
-    images = {image.id: image for image in study.images()}
-    rows = []
-    for label in study.imported_labels():
-        image = images[label.image_id]
-        rows.append((image, vars(label) | position_columns(image, (label.z, label.y, label.x))))
-    return table_of(rows, (*POSITION_COLUMNS, "source", "row", "point_id"))
+def _export_tables(study: Study, folder: Path, format: str, progress: Progress) -> Outcome:
+    progress(0, "Reading the study")
+    # A snapshot keeps others from saving, so it is taken only if they got in between.
+    revision, tables = study.history.revision, _tables(study)
+    if study.history.revision != revision:
+        with study.snapshot():
+            tables = _tables(study)
+    if format == "xlsx":
+        progress(0.2, "Writing the workbook")
+        write_xlsx(folder / "points.xlsx", tables)
+    else:
+        write_tables(tables, folder, progress)
+    points = counted(len(tables["points"]), "accepted point")
+    return Outcome(f"Wrote {points} and {len(tables) - 1} more tables")
+
+
+def _tables(study: Study) -> dict[str, pd.DataFrame]:
+    points, threshold = study.points(), study.settings.threshold
+    labels = study.imported_labels()
+    return {
+        "points": point_table(study, (p for p in points if p.status == Status.ACCEPTED)),
+        "proposals": point_table(study, (p for p in points if p.is_undecided(threshold))),
+        "rejected": point_table(study, (p for p in points if p.status == Status.REJECTED)),
+        "imported": table_of_positions(study.images(), labels, ("source", "row", "point_id")),
+        "images": image_table(study),
+        "log": pd.DataFrame(study.history.entries()),
+        **rating_tables(study),
+    }
+
+
+def _protect_images(study: Study, out: Path) -> None:
+    """A study may have been made from an export's pictures, which the next one would replace."""
+    own = [(out / name).resolve() for name in export_images.FORMATS.values()]
+    if any(folder.exists() for folder in own):
+        for file in map(study.file_of, study.images()):
+            if any(map(file.is_relative_to, own)):
+                raise InputError(f"{out}: holds the study's own {file.name}; choose another folder")

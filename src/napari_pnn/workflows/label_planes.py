@@ -22,6 +22,10 @@ class StackLayout(NamedTuple):
     planes: int
     times: int
 
+    @property
+    def is_hyperstack(self) -> bool:
+        return self.channels * self.times > 1
+
 
 def stack_layout(study: Study, image: Image) -> StackLayout:
     series = list_series(study.file_of(image))[image.series]

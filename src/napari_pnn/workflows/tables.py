@@ -3,19 +3,20 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from napari_pnn.study.records import Image, Position
+from napari_pnn.study.records import Image, ImportedLabel, Point, Position
 
 POSITION_COLUMNS = ("image", "z_px", "y_px", "x_px", "z_um", "y_um", "x_um")
+_DECIMALS = 4
 
 
 def position_columns(image: Image, position: Position) -> dict[str, Any]:
     """Where a point is. `z_um` stays empty in a stack whose z step is unknown."""
-    z, y, x = position
-    z_um = 0.0 if image.planes == 1 else image.z_um and z * image.z_um
-    values = (z, y, x, z_um, y * image.pixel_um, x * image.pixel_um)
-    rounded = (value and round(value, 4) for value in values)
+    sizes = _voxel(image).values()
+    values = (*position, *(size and at * size for at, size in zip(position, sizes, strict=True)))
+    rounded = (value and round(value, _DECIMALS) for value in values)
     return dict(zip(POSITION_COLUMNS, (image.name, *rounded), strict=True))
 
 
@@ -30,3 +31,25 @@ def table_of(rows: Iterable[tuple[Image, dict[str, Any]]], columns: Sequence[str
     names = dict.fromkeys(columns)
     records = [filled(image, row) for image, row in rows]
     return pd.DataFrame(records, columns=list(names))
+
+
+def table_of_positions(
+    images: Sequence[Image], records: Sequence[Point | ImportedLabel], columns: Sequence[str]
+) -> pd.DataFrame:
+    """As `table_of`, for very many records: their positions, and then these fields of theirs."""
+    row_of = {image.id: row for row, image in enumerate(images)}
+    rows = [row_of[record.image_id] for record in records]
+    voxels = ((image, _voxel(image)) for image in images)
+    table = table_of(voxels, (*POSITION_COLUMNS, *columns)).take(rows).reset_index(drop=True)
+    for axis in "zyx":
+        pixels = np.array([getattr(record, axis) for record in records], float)
+        table[f"{axis}_px"] = pixels.round(_DECIMALS)
+        table[f"{axis}_um"] = (pixels * table[f"{axis}_um"].astype(float)).round(_DECIMALS)
+    for name in set(columns) - {"animal", "group"}:
+        table[name] = [getattr(record, name) for record in records]
+    return table
+
+
+def _voxel(image: Image) -> dict[str, float | None]:
+    z_um = 0.0 if image.planes == 1 else image.z_um
+    return {"z_um": z_um, "y_um": image.pixel_um, "x_um": image.pixel_um}
