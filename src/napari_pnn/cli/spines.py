@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 import napari_pnn as api
-from napari_pnn.cli import options, pretrain
+from napari_pnn.cli import options, pretrain, teaching
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.outcome import Outcome
@@ -22,6 +22,7 @@ def register(commands: options.Commands) -> None:
     )
     options.add_read_options(parser)
 
+    teaching.register(group)
     pretrain.register(group)
 
 

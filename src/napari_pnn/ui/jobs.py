@@ -30,6 +30,8 @@ class JobRunner(QObject):
     """Runs jobs one after another. The process stays, so that imports are paid for once."""
 
     changed = Signal()
+    relayed = Signal(object)
+    """The arguments with which the running job has called its `worker.RELAY`."""
 
     def __init__(self, parent: QObject | None = None) -> None:
         super().__init__(parent)
@@ -95,6 +97,8 @@ class JobRunner(QObject):
             if kind == "progress":
                 self.fraction, self.message = content
                 self.changed.emit()
+            elif kind == "relayed":
+                self.relayed.emit(content)
             else:
                 self._finish(content, failed=kind == "failed")
 

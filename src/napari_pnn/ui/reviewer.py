@@ -14,6 +14,7 @@ from napari_pnn.workflows import review
 from napari_pnn.workflows.outcome import counted
 
 _CLOSE_UP_UM = {Kind.SPINES: 24.0, Kind.FIELDS: 150.0}
+_TOP_LEFT = (0.0, 0.0, 0.0)
 
 
 class Reviewer:
@@ -23,6 +24,7 @@ class Reviewer:
         self._workspace = workspace
         self._points = points
         self._visited: set[int] = set()
+        self.least_certain_first = False
         for key, action in {
             Key.NEXT_POINT: self.next_point,
             Key.ACCEPT: self.accept,
@@ -41,7 +43,7 @@ class Reviewer:
         return [point for point in self._points.rows if point.status == Status.PROPOSED]
 
     def next_point(self, start: Position | None = None) -> None:
-        """Go to the nearest undecided point. Those that were passed over come round last."""
+        """Go to the next undecided point. Those that were passed over come round last."""
         if not (image := self._image()):
             return
         selected = self._points.selected
@@ -50,8 +52,11 @@ class Reviewer:
             self._visited.clear()
             waiting = [point for point in self.undecided if point not in selected] or self.undecided
         if waiting:
-            surest = max(waiting, key=lambda point: point.score or 0)
-            point = review.nearest(image, waiting, start or (selected or [surest])[0].position)
+            if self.least_certain_first:  # All have passed the threshold; the lowest is nearest it.
+                point = min(waiting, key=lambda point: point.score or 0)
+            else:
+                here = start or (selected[0].position if selected else _TOP_LEFT)
+                point = review.nearest(image, waiting, here)
             self._visited.add(point.id)
             self._go_to(point)
         else:

@@ -17,7 +17,9 @@ from typing import Any, BinaryIO, Literal
 
 from napari_pnn.errors import InputError
 
-Report = tuple[Literal["progress", "done", "failed"], Any]
+Report = tuple[Literal["progress", "relayed", "done", "failed"], Any]
+RELAY = ...
+"""As a job's keyword argument, this stands for a callback whose calls reach the window."""
 _SECONDS_BETWEEN_REPORTS = 0.05
 
 
@@ -47,8 +49,12 @@ def _outcome_of(line: bytes, send: Callable[[Report], None]) -> Report:
             last_time, last_message = time.monotonic(), message
             send(("progress", (fraction, message)))
 
+    def relay(*arguments: object) -> None:
+        send(("relayed", arguments))
+
     try:
         function, args, kwargs = unpack(line)
+        kwargs |= {name: relay for name, value in kwargs.items() if value is RELAY}
         return "done", function(*args, **kwargs, progress=progress)
     except InputError as error:
         return "failed", error

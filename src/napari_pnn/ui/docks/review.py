@@ -4,7 +4,7 @@ from collections import Counter
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QWheelEvent
-from qtpy.QtWidgets import QLabel, QPushButton, QSlider
+from qtpy.QtWidgets import QComboBox, QLabel, QPushButton, QSlider
 
 from napari_pnn.study.records import Kind
 from napari_pnn.ui.bench import Bench
@@ -47,6 +47,11 @@ class ReviewPage(Panel):
         self.row(
             self._next, self.switch("Show rejected", points.shows_rejected, points.show_rejected)
         )
+        self.order = QComboBox(focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.order.addItems(["In order along the image", "Least certain first"])
+        self.order.setCurrentIndex(reviewer.least_certain_first)
+        self.order.currentIndexChanged.connect(self._on_order)
+        self.row(self.order)
         self._keep = self.button("Keep", reviewer.accept, Key.ACCEPT, "Accept, and go on")
         self._reject = self.button("Reject", reviewer.reject, Key.REJECT, "Reject, and go on")
         self.row(self._keep, self._reject)
@@ -113,6 +118,10 @@ class ReviewPage(Panel):
 
     def _detect_all(self) -> None:
         self.workspace.run("Detecting", detect_study, self.workspace.study)
+
+    def _on_order(self, index: int) -> None:
+        self.bench.reviewer.least_certain_first = bool(index)
+        self.bench.focus_canvas()
 
     def _on_slide(self, value: int) -> None:
         if self.slider.isSliderDown():

@@ -1,0 +1,114 @@
+"""What people have decided on each image. Whatever they have not decided is unknown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from skimage.measure import points_in_poly
+
+from napari_pnn.detector.labels import LabelledImage
+from napari_pnn.study.cache import digest
+from napari_pnn.study.records import Image, Kind, Point, Shape, Status
+from napari_pnn.study.store import Study
+from napari_pnn.workflows.review import undecided
+from napari_pnn.workflows.shapes import mask_of
+
+COMPLETE_REGION = "complete region"
+"""The role of a shape in which, on every plane, the accepted points are all there are."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a study's points mark, and how near to one a detection must be to have found it."""
+
+    noun: str
+    radius_um: float
+    radius_z_um: float
+
+
+TARGETS = {Kind.SPINES: Target("spine", 0.8, 2.0), Kind.FIELDS: Target("net", 10.0, 10.0)}
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """Points are (n, 3) rows of z, y, x in pixels."""
+
+    image: Image
+    accepted: np.ndarray
+    rejected: np.ndarray
+    excluded: np.ndarray
+    """Accepted, but left out of analyses: neither right nor wrong to find."""
+    regions: Sequence[Shape]
+
+    @property
+    def key(self) -> str:
+        """The same for the same pixels, under any name."""
+        return digest(self.image.pixel_identity)
+
+    @property
+    def decisions(self) -> int:
+        return len(self.accepted) + len(self.rejected)
+
+    @property
+    def has_complete_part(self) -> bool:
+        return bool(self.image.complete or self.regions)
+
+    @cached_property
+    def complete_labels(self) -> int:
+        return int(self.is_complete_at(self.accepted).sum())
+
+    def is_complete_at(self, zyx: np.ndarray) -> np.ndarray:
+        return _inside(self.regions, zyx) | bool(self.image.complete)
+
+    def labelled(self, stack: np.ndarray) -> LabelledImage:
+        image = self.image
+        is_partly_complete = self.regions and not image.complete
+        return LabelledImage(
+            stack,
+            image.pixel_um,
+            image.z_um,
+            positives=self.accepted,
+            negatives=self.rejected,
+            doubtful=self.excluded,
+            complete=mask_of(self.regions, image) if is_partly_complete else bool(image.complete),
+            # Every decision is seen about as often, and a complete but empty image is still seen.
+            weight=self.decisions + 5,
+        )
+
+
+def lessons_of(study: Study) -> list[Lesson]:
+    """One for each image on which anything has been decided."""
+    with study.snapshot():
+        lessons = [_lesson(study, image) for image in study.images()]
+    return [lesson for lesson in lessons if lesson.decisions or lesson.has_complete_part]
+
+
+def undecided_in_regions(study: Study, image: Image) -> list[Point]:
+    """The proposals that a drawn region declares wrong, unless somebody accepts them."""
+    waiting = undecided(study, image)
+    inside = _inside(study.shapes(COMPLETE_REGION, image), _positions(waiting))
+    return [point for point, is_inside in zip(waiting, inside, strict=True) if is_inside]
+
+
+def _lesson(study: Study, image: Image) -> Lesson:
+    points = study.points(image)
+    accepted = [point for point in points if point.status == Status.ACCEPTED]
+    return Lesson(
+        image,
+        accepted=_positions([point for point in accepted if not point.excluded]),
+        rejected=_positions([point for point in points if point.status == Status.REJECTED]),
+        excluded=_positions([point for point in accepted if point.excluded]),
+        regions=study.shapes(COMPLETE_REGION, image),
+    )
+
+
+def _positions(points: Sequence[Point]) -> np.ndarray:
+    return np.array([point.position for point in points], float).reshape(-1, 3)
+
+
+def _inside(regions: Sequence[Shape], zyx: np.ndarray) -> np.ndarray:
+    inside = np.zeros(len(zyx), bool)
+    for region in regions:
+        inside |= points_in_poly(zyx[:, 1:], region.outline)
+    return inside

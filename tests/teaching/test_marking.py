@@ -1,0 +1,123 @@
+import runpy
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from napari_pnn.detector.scoring import figures
+from napari_pnn.study.records import Kind, Status
+from napari_pnn.workflows import review
+from napari_pnn.workflows.detection import propose
+from napari_pnn.workflows.teaching.comparison import compare, split
+from napari_pnn.workflows.teaching.evaluate import Evaluation
+from napari_pnn.workflows.teaching.lessons import TARGETS, Lesson, lessons_of
+from napari_pnn.workflows.teaching.marking import mark, tuned_threshold
+from tests.teaching.studies import draw_region
+
+SPINE = TARGETS[Kind.SPINES]
+NONE = np.empty((0, 3))
+
+
+def row_of(count):
+    return np.array([(0, 0, 30.0 * n) for n in range(count)]).reshape(-1, 3)
+
+
+@pytest.fixture
+def lesson(spines):
+    def make(accepted, animal="m1", name="a", complete=True):
+        image = replace(spines.images()[0], animal=animal, fingerprint=name, complete=complete)
+        return Lesson(image, accepted, NONE, NONE, [])
+
+    return make
+
+
+def test_only_decisions_and_regions_are_taught(spines):
+    image, untouched = spines.images()
+    for each in (image, untouched):
+        propose(spines, each, [[1, 10, 10, 0.9], [1, 30, 30, 0.9], [1, 80, 80, 0.9]], "m")
+    kept, refused, _ = spines.points(image)
+    review.decide(spines, [kept], Status.ACCEPTED)
+    review.decide(spines, [refused], Status.REJECTED)
+    draw_region(spines, image, -0.5, -0.5, 19.5, 49.5)
+
+    (lesson,) = lessons_of(spines)
+    labelled = lesson.labelled(np.zeros((8, 100, 100)))
+    assert labelled.positives.tolist() == [[1, 10, 10]]
+    assert labelled.negatives.tolist() == [[1, 30, 30]]
+    assert labelled.complete_mask()[:, :20, :50].all()
+    assert labelled.complete_mask().sum() == 8 * 20 * 50
+
+
+def test_precision_counts_only_what_lies_in_a_complete_region(spines):
+    image = spines.images()[0]
+    review.revise(spines, image, add=[(1, 10, 10), (1, 10, 40), (1, 80, 10), (1, 80, 40)])
+    found = np.array([(1, 13, 14), (1, 30, 70), (1, 80, 10), (1, 80, 40), (1, 80, 70)], float)
+
+    def evaluation():
+        marks = mark(found, np.full(5, 0.9), lessons_of(spines)[0], SPINE)
+        return Evaluation("m", 0.5, SPINE, [marks], set())
+
+    assert evaluation().figures is None
+    assert "precision 0" not in evaluation().summary and "recall 0.750" in evaluation().summary
+    draw_region(spines, image, 0, 0, 50, 99)
+    result = evaluation().figures
+    assert (result.precision, result.recall, result.error_um) == pytest.approx((0.5, 0.5, 0.5))
+    mistakes = evaluation().mistakes_table()[["y_px", "x_px", "mistake"]].to_numpy().tolist()
+    assert mistakes == [[10, 40, "miss"], [30, 70, "false alarm"]]
+
+
+def test_figures_equal_the_shared_scorer(lesson, shared):
+    folder = shared / "data/spines/dendritic2-val"
+    truth = pd.read_csv(folder / "points.csv")
+    name = truth.image.mode()[0]
+    labels = truth[truth.image == name].assign(z=0.0)[["z", "y", "x"]].to_numpy()
+    rng = np.random.default_rng(0)
+    zyx = np.repeat(labels, 2, 0) + rng.normal(0, 6, (2 * len(labels), 3)) * (0, 1, 1)
+    scores = rng.random(len(zyx))
+    table = pd.DataFrame({"image": name, "y_px": zyx[:, 1], "x_px": zyx[:, 2], "score": scores})
+    theirs = runpy.run_path(str(shared / "score_points.py"))["score"](folder, table, 0.4)["whole"]
+    ours = figures(mark(zyx, scores, lesson(labels), SPINE).where_complete, 0.4)
+    assert ours.precision == pytest.approx(theirs["precision"])
+    assert ours.ap * len(labels) == pytest.approx(theirs["ap"] * len(truth))
+
+
+def test_whole_animals_are_held_back_and_never_what_a_model_has_seen(lesson):
+    a1, a2 = (lesson(row_of(15), "a", name) for name in ("a1", "a2"))
+    b = lesson(row_of(40), "b", "b")
+    parts = split([a1, b, a2], seen=set())
+    assert (parts.held_back, parts.taught, parts.is_by_animal) == ([a1, a2], [b], True)
+    assert split([a1, b, a2], seen={a1.key}).held_back == [b]
+    assert split([a1, b, a2], seen={a1.key, b.key}).held_back == []
+
+
+def test_one_animal_is_split_by_image_and_sparse_labels_test_nothing(lesson):
+    one, other = (lesson(row_of(25), name=name) for name in "ab")
+    parts = split([one, other], set())
+    assert (parts.held_back, parts.is_by_animal) == ([one], False)
+    assert split([one], set()).held_back == []
+    sparse = [lesson(row_of(50), name, name, complete=False) for name in "ab"]
+    assert split(sparse, set()).held_back == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_better"), [(20, 28, True), (20, 22, False), (20, 20, False), (28, 20, False)]
+)
+def test_a_model_is_better_only_beyond_chance(lesson, old, new, is_better):
+    labels, alarm = lesson(row_of(30)), [(0, 50, 50)]
+    both = [
+        mark(np.vstack([row_of(hits), alarm]), np.ones(hits + 1), labels, SPINE)
+        for hits in (old, new)
+    ]
+    result = compare([tuple(both)], (0.5, 0.5), SPINE, True)
+    assert (result.mended, result.introduced) == (max(new - old, 0), max(old - new, 0))
+    assert result.new.f1 == pytest.approx(2 * new / (new + 1 + 30))
+    assert result.is_better is is_better
+
+
+def test_the_threshold_parts_hits_from_known_false_alarms(lesson):
+    zyx, scores = row_of(60), np.repeat([0.9, 0.6], 30)
+    assert 0.6 < tuned_threshold([mark(zyx, scores, lesson(row_of(30)), SPINE)]) <= 0.9
+    # Without a single known false alarm, it must still not sink to the floor.
+    sparse = lesson(row_of(30), complete=False)
+    assert tuned_threshold([mark(zyx, scores, sparse, SPINE)]) == pytest.approx(0.9)

@@ -1,0 +1,71 @@
+import numpy as np
+
+from napari_pnn.study.records import Status
+from napari_pnn.ui.docks import SPINES
+from napari_pnn.ui.docks.evaluation import EvaluationDialog
+from napari_pnn.workflows import models
+from napari_pnn.workflows.detection import propose
+from napari_pnn.workflows.teaching.lessons import COMPLETE_REGION
+from tests.teaching.studies import altered_model, spot_study
+
+TEACH = SPINES, "Teach"
+
+
+def test_review_orders_and_a_region_drawn_with_the_mouse(window, spines):
+    found = [[0, 50, 90, 0.4], [0, 20, 10, 0.9], [0, 30, 50, 0.7]]
+    propose(spines, spines.images()[0], found, "m")
+    w = window(spines.folder)
+
+    def tour():
+        for _ in found:
+            w.press("N")
+            yield w.bench.points.selected[0].x
+
+    assert list(tour()) == [10, 50, 90]
+    w.bench.points.select([])
+    w.panel((SPINES, "Review")).order.setCurrentText("Least certain first")
+    assert list(tour()) == [90, 50, 10]
+
+    w.viewer.reset_view()
+    w.click(TEACH, "Draw a complete region")
+    w.viewer.layers["complete regions"].mode = "add_rectangle"
+    w.drag((5, 3), (40, 60))
+    w.settle()
+    w.answer("Accept them")
+    (region,) = spines.shapes(COMPLETE_REGION)
+    assert np.allclose(np.ptp(region.outline, axis=0), (35, 57), atol=1)
+    assert [p.x for p in spines.points() if p.status == Status.ACCEPTED] == [10, 50]
+
+
+def test_a_model_is_evaluated_taught_and_looked_into(window, pick, tmp_path):
+    with spot_study(tmp_path) as study:
+        models.use_model(study, altered_model(tmp_path / "strict", threshold=0.99))
+    w = window(study.folder)
+    page = w.panel(TEACH)
+    w.click(TEACH, "Evaluate")
+    assert "recall 0.000" in w.window.findChild(EvaluationDialog).summary.text()
+    assert len(w.viewer.layers["misses (25)"].data) == 25
+
+    page.steps.setValue(12)
+    w.click(TEACH, "Teach from", wait=False)
+    w.qtbot.waitUntil(lambda: 0 < len(page.curve.line) < 12, timeout=120_000)
+    w.settle()
+    assert "now uses it" in page.verdict.text()
+    assert page.choice.currentText() == "Taught 1 (in use)"
+    assert "misses (25)" not in w.viewer.layers  # They were the old model's.
+
+    w.click(TEACH, "Score map")
+    scores = w.viewer.layers["score map"].data
+    assert scores[12, 12] > 5 * scores[20, 20]
+    w.click(TEACH, "Filters")
+    assert "first-layer filters" in w.viewer.layers
+    pick(tmp_path / "gift.zip")
+    w.click(TEACH, "Give")
+    assert (tmp_path / "gift.zip").is_file()
+
+    page.steps.setValue(5000)
+    w.click(TEACH, "Teach from", wait=False)
+    w.workspace.jobs.cancel()
+    w.panel((SPINES, "Review"))
+    assert len(w.viewer.layers) == 2
+    assert len(list(w.study.models_folder.iterdir())) == 2
