@@ -54,12 +54,15 @@ class Driver:
         self.qtbot.waitUntil(is_quiet, timeout=120_000)
         self.qtbot.wait(20)
 
+    def dock(self, title):
+        return next(w for name, w in self.viewer.window.dock_widgets.items() if title in name)
+
     def panel(self, place):
         """Bring a dock to the front, or a (dock, page) pair, and return what it shows."""
         dock, page = (place, None) if isinstance(place, str) else place
         self.bench.show_dock(dock)
         QApplication.processEvents()
-        panel = next(w for name, w in self.viewer.window.dock_widgets.items() if dock in name).panel
+        panel = self.dock(dock).panel
         if not isinstance(panel, Pages):
             return panel
         if page:

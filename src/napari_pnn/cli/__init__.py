@@ -5,10 +5,12 @@ import io
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
+from pathlib import Path
 
 from napari_pnn.cli import labels, pnn, spines, study, window
 from napari_pnn.cli.terminal import progress_bar
 from napari_pnn.errors import InputError, MissingChoiceError
+from napari_pnn.workflows.parallel import on_cluster
 
 _INTERRUPTED = 130
 
@@ -18,7 +20,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may not know µ
     args = _parse(sys.argv[1:] if arguments is None else list(arguments))
     try:
-        with progress_bar() as progress:
+        with progress_bar() as progress, on_cluster(vars(args).get("scheduler")):
+            _warn_of_sync_copies(vars(args).get("study"))
             outcome = args.run(args, progress)
     except InputError as error:
         _complain(f"{error}{_advice(error)}")
@@ -47,6 +50,16 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     if not arguments or arguments[0] not in {*commands.choices, "-h", "--help", "--version"}:
         arguments = ["open", *arguments]
     return parser.parse_args(arguments)
+
+
+def _warn_of_sync_copies(path: Path | None) -> None:
+    if path is not None:
+        from napari_pnn.study.store import Study, is_study
+
+        if is_study(path):
+            with Study(path) as study:
+                if warning := study.sync_warning():
+                    _complain(warning)
 
 
 def _advice(error: InputError) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import napari_pnn as api
 from napari_pnn.cli import options, pretrain, teaching
+from napari_pnn.cli.cluster import add_scheduler
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.outcome import Outcome
@@ -21,6 +22,7 @@ def register(commands: options.Commands) -> None:
         "--min-score", metavar="S", type=float, help="in place of the model's own threshold"
     )
     options.add_read_options(parser)
+    add_scheduler(parser)
 
     teaching.register(group)
     pretrain.register(group)

@@ -1,5 +1,6 @@
 """The SQLite file: its format version, its transactions, and its failures in plain words."""
 
+import json
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -18,6 +19,7 @@ _WAIT_FOR_OTHER_WRITER_S = 30
 _CAUSES = {
     sqlite3.SQLITE_FULL: "the disk is full",
     sqlite3.SQLITE_READONLY: "it is read-only; copy the study to a folder that you can write to",
+    sqlite3.SQLITE_READONLY_DBMOVED: "it was moved or replaced while open; open it again",
     sqlite3.SQLITE_CANTOPEN: "it cannot be opened for writing; check the folder's permissions",
     sqlite3.SQLITE_BUSY: "another program is holding it; close that one and try again",
     sqlite3.SQLITE_IOERR: "the drive is full or no longer answers",
@@ -42,15 +44,17 @@ class Database:
             raise
 
     @staticmethod
-    def create(path: Path, facts: Mapping[str, str]) -> None:
-        """Write an empty study. It appears whole or not at all."""
+    def create(path: Path, values: Mapping[str, Mapping[str, object]]) -> None:
+        """Write a study that holds only these named values, by table. It appears whole or not."""
         parts = sorted((files(__package__) / "schema").iterdir(), key=lambda part: part.name)
         schema = "".join(part.read_text(encoding="utf-8") for part in parts)
         with replacing(path) as draft, closing(sqlite3.connect(draft)) as connection:
             connection.executescript(
                 f"BEGIN; {schema}PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1;"
             )
-            connection.executemany("INSERT INTO facts VALUES (?, ?)", facts.items())
+            for table, named in values.items():
+                rows = [(name, json.dumps(value)) for name, value in named.items()]
+                connection.executemany(f"INSERT INTO {table} VALUES (?, ?)", rows)
             connection.commit()
 
     def close(self) -> None:
@@ -110,10 +114,10 @@ class Database:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if primary_code not in _CAUSES:
-                raise
-            raise StorageError(self.path, _CAUSES[primary_code]) from error
+            code = getattr(error, "sqlite_errorcode", 0)
+            if cause := _CAUSES.get(code) or _CAUSES.get(code & 0xFF):  # exact, or of its family
+                raise StorageError(self.path, cause) from error
+            raise
 
 
 def quoted(columns: Mapping[str, object]) -> str:

@@ -9,13 +9,13 @@ across all lines, because it may have changed any image.
 import getpass
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeVar
 
 from napari_pnn.study.database import Database, quoted
-from napari_pnn.study.records import Image, Record
+from napari_pnn.study.records import Image, Point, Record
 
 R = TypeVar("R", bound=Record)
 Columns = dict[str, Any]
@@ -49,6 +49,7 @@ class Step:
     action: str
     image_id: int | None
     turn: int
+    was_blind: bool
 
 
 class Edit:
@@ -100,6 +101,18 @@ class History:
     def __init__(self, database: Database) -> None:
         self._database = database
 
+    def points_changed_since(self, revision: int) -> set[int] | None:
+        """The ids of the points that were edited, or None if anything else has happened."""
+        rows = self._database.query(
+            "SELECT changes FROM log LEFT JOIN edits ON turn = log.id WHERE log.id > ?",
+            revision,
+        )
+        if any(stored is None for (stored,) in rows):
+            return None
+        changes = [Change(*change) for (stored,) in rows for change in json.loads(stored)]
+        only_points = all(change.table == Point.table for change in changes)
+        return {int(change.key) for change in changes} if only_points else None
+
     @property
     def revision(self) -> int:
         """A number that grows with every logged action, by any process."""
@@ -117,12 +130,11 @@ class History:
         ]
 
     def log(self, action: str) -> int:
-        blind = self._database.value("SELECT value FROM settings WHERE id = 'counting_blind'")
         entry = {
             "time": now(),
-            "author": getpass.getuser(),
+            "author": _author(),
             "action": action,
-            "blind": blind == "true",
+            "blind": self._is_blind(),
         }
         return self._database.insert("log", entry)
 
@@ -164,6 +176,11 @@ class History:
         stored = self._database.value("SELECT changes FROM edits WHERE id = ?", step.id)
         return [Change(*change) for change in json.loads(stored)]
 
+    def _is_blind(self) -> bool:
+        return (
+            self._database.value("SELECT value FROM settings WHERE id = 'counting_blind'") == "true"
+        )
+
     def _push(self, entry: int, edit: Edit) -> None:
         image_id = next(iter(edit.image_ids)) if len(edit.image_ids) == 1 else None
         # What was undone cannot be redone on top of a new edit to the same image.
@@ -179,12 +196,15 @@ class History:
         own = self._last(state, "AND image_id = ?", image_id)
         barrier = self._last(state, "AND image_id IS NULL")
         if own and (barrier is None or own.turn > barrier.turn):
-            return own
-        return self._last(state) if barrier or image_id is None else None
+            step: Step | None = own
+        else:
+            step = self._last(state) if barrier or image_id is None else None
+        # What was done in the open may name a file, or be remembered with its image.
+        return None if step and self._is_blind() and not step.was_blind else step
 
     def _last(self, state: str, condition: str = "", *values: object) -> Step | None:
         rows = self._database.query(
-            "SELECT id, action, image_id, turn FROM edits JOIN log USING (id)"
+            "SELECT id, action, image_id, turn, blind FROM edits JOIN log USING (id)"
             f" WHERE state = ? {condition} ORDER BY turn DESC LIMIT 1",
             state,
             *values,
@@ -194,6 +214,12 @@ class History:
     def _turn(self, step: Step, state: str, verb: str) -> None:
         entry = self.log(f"{verb}: {step.action}")
         self._database.update("edits", step.id, {"state": state, "turn": entry})
+
+
+def _author() -> str:
+    with suppress(KeyError, OSError):  # an account without a name, as in some containers
+        return getpass.getuser()
+    return "unknown"
 
 
 def now() -> str:

@@ -16,6 +16,7 @@ class Settings:
 
     # Whether the window shuffles the images and hides their names, animals and groups.
     counting_blind: bool = False
+    blind_order: int = 0
 
     # Detection. The model is a folder in the study's `models`; both are set on first use.
     model: str | None = None

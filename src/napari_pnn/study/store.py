@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -17,6 +18,7 @@ from napari_pnn.study.records import Detection, Image, ImportedLabel, Kind, Poin
 from napari_pnn.study.settings import Settings
 
 STUDY_FILE = "study.sqlite"
+_ANY_COPY = "study*.sqlite"
 Section = TypeVar("Section")
 
 
@@ -30,7 +32,8 @@ class Tally:
 
 
 def is_study(path: Path) -> bool:
-    return (path / STUDY_FILE).is_file() or (path.name == STUDY_FILE and path.is_file())
+    """A study's folder, its file, or a sync service's copy of that file."""
+    return (path / STUDY_FILE).is_file() or (path.match(_ANY_COPY) and path.is_file())
 
 
 class Study:
@@ -40,13 +43,13 @@ class Study:
         folder = Path(path).resolve()
         if not is_study(folder):
             raise InputError(f"{path}: not a study (a study is a folder that holds {STUDY_FILE})")
-        self.folder = folder.parent if folder.is_file() else folder
-        self._database = Database(self.folder / STUDY_FILE)
+        self.file = folder if folder.is_file() else folder / STUDY_FILE
+        self.folder = self.file.parent
+        self._database = Database(self.file)
         self.history = History(self._database)
         self.rounds = Rounds(self._database, self.history)
         self.kind = Kind(self.fact("kind"))
-        self._image_folders = [(self.folder / way).resolve() for way in self.fact("image_folder")]
-        self._store_missing_settings()
+        self._image_folders: tuple[list[str], list[Path]] = [], []  # as stored, and resolved
 
     @classmethod
     def create(cls, folder: Path, kind: Kind, image_folder: Path) -> Self:
@@ -57,7 +60,8 @@ class Study:
         except OSError as error:
             raise InputError(f"{folder}: cannot make this folder ({error.strerror})") from error
         facts = {"kind": kind, "image_folder": _ways_to(image_folder.resolve(), folder.resolve())}
-        Database.create(folder / STUDY_FILE, {name: json.dumps(v) for name, v in facts.items()})
+        # Defaults are written down, so that a release with other ones changes no study.
+        Database.create(folder / STUDY_FILE, {"facts": facts, "settings": asdict(Settings())})
         return cls(folder)
 
     def close(self) -> None:
@@ -71,11 +75,23 @@ class Study:
 
     def __reduce__(self) -> tuple[type[Self], tuple[Path]]:
         """Handed to a worker process, a study opens its own connection there."""
-        return type(self), (self.folder,)
+        return type(self), (self.file,)
 
     def snapshot(self) -> AbstractContextManager[None]:
         """Reads in this block agree with each other, whatever another process writes."""
         return self._database.transaction(writing=False)
+
+    def sync_warning(self) -> str:
+        """When two computers change a synced study, the service keeps one's work in a copy."""
+        copies = sorted(file.name for file in self.folder.glob(_ANY_COPY) if file != self.file)
+        return (
+            ""
+            if not copies
+            else (
+                f"{', '.join(copies)} lies beside this study's {self.file.name}, and may hold "
+                "edits from another computer. Open that file to export them, and then move it away."
+            )
+        )
 
     @property
     def models_folder(self) -> Path:
@@ -89,6 +105,10 @@ class Study:
     def image_folder(self) -> Path:
         first = self._select(Image, "LIMIT 1")
         return self._folder_holding(first[0].path if first else "")
+
+    def move_image_folder(self, folder: Path) -> None:
+        ways = _ways_to(folder.resolve(), self.folder)
+        self.record_fact("image_folder", ways, "Relink the image folder")
 
     def file_of(self, image: Image) -> Path:
         return self._folder_holding(image.path) / image.path
@@ -111,6 +131,15 @@ class Study:
 
     def points(self, image: Image | None = None) -> list[Point]:
         return self.records(Point, image)
+
+    def points_with_ids(self, ids: Iterable[int]) -> list[Point]:
+        among = "WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
+        return self._select(Point, among, json.dumps(list(ids)))
+
+    def points_near(self, image: Image, y: float, x: float, reach_px: float) -> list[Point]:
+        """Those in a square around a place, on any plane."""
+        near = "WHERE image_id = ?1 AND abs(y - ?2) <= ?4 AND abs(x - ?3) <= ?4"
+        return self._select(Point, near, image.id, y, x, reach_px)
 
     def imported_labels(self, image: Image | None = None) -> list[ImportedLabel]:
         return self.records(ImportedLabel, image)
@@ -152,17 +181,10 @@ class Study:
         return [kind.from_row(row) for row in rows]
 
     def _folder_holding(self, path: str) -> Path:
-        folders = self._image_folders
+        if self._image_folders[0] != (ways := self.fact("image_folder")):
+            self._image_folders = ways, [(self.folder / way).resolve() for way in ways]
+        folders = self._image_folders[1]
         return next((folder for folder in folders if (folder / path).exists()), folders[0])
-
-    def _store_missing_settings(self) -> None:
-        """Defaults are written down, so that a release with other ones changes no study."""
-        stored = {row["id"] for row in self._database.query("SELECT id FROM settings")}
-        if missing := {k: v for k, v in asdict(Settings()).items() if k not in stored}:
-            with self._database.transaction():
-                for name, value in missing.items():
-                    row = {"id": name, "value": json.dumps(value)}
-                    self._database.insert("settings", row, replace=True)
 
 
 def refuse_existing(folder: Path) -> None:

@@ -17,7 +17,7 @@ BLIND_SAFE = "napari_pnn_blind_safe"
 class Blindfold(QObject):
     """While the study is blind, sets aside the user's layers and other plugins' docks.
 
-    The plugin's own layers and docks need no help: a blind workspace has no images.
+    The plugin's own layers and docks need no help: a blind workspace has no names to show.
     """
 
     def __init__(self, workspace: Workspace) -> None:
@@ -40,12 +40,12 @@ class Blindfold(QObject):
         return False
 
     def _follow(self) -> None:
-        if self._workspace.is_blind == self._is_on:
+        if self._workspace.hides_identities == self._is_on:
             return
-        self._is_on = self._workspace.is_blind
+        self._is_on = self._workspace.hides_identities
         window = self._workspace.window
         if self._is_on:
-            self._title, self._viewer.title = self._viewer.title, "Blind rating"
+            self._title, self._viewer.title = self._viewer.title, "Blind"
             for dialog in window.findChildren(QDialog):
                 dialog.close()
             self._set_aside()

@@ -18,7 +18,7 @@ NEARBY_UM = 2.0
 """Points this far above or below the plane are still drawn, smaller."""
 
 _Loaded = tuple[np.ndarray, tuple[float, float]]
-_Request = tuple[Path, int, tuple[float, ...]]
+_Request = tuple[Path, str, object]
 
 
 def placement(image: Image) -> dict[str, Any]:
@@ -71,7 +71,11 @@ class ImageLayer(QObject):
 
     def _request(self, image: Image) -> _Request:
         assert self._workspace.study is not None
-        return self._workspace.study.file_of(image), image.id, tuple(image.voxel_um)
+        return (
+            self._workspace.study.file_of(image),
+            image.name,
+            (image.pixel_identity, *image.voxel_um),
+        )
 
     def _load(self, image: Image) -> Future[_Loaded]:
         request = self._request(image)
@@ -125,6 +129,8 @@ class ImageLayer(QObject):
 
 def _read(file: Path, image: Image) -> _Loaded:
     stack = read_pixels(file, image)
+    if isinstance(stack, np.memmap):
+        stack = stack.view(np.ndarray)  # a memmap knows its file's name, which a layer must not
     stride = max(1, max(image.height, image.width) // 512)
     planes = np.unique(np.linspace(0, image.planes - 1, 16).astype(int))
     sample = np.nan_to_num([np.asarray(stack[z])[::stride, ::stride] for z in planes.tolist()])

@@ -1,7 +1,11 @@
 """Everything that reaches into napari's private parts, so that an update breaks one file."""
 
-from napari import Viewer
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from napari import Viewer, layers
 from napari._qt.dialogs.qt_notification import NapariQtNotification
+from napari.layers.points._points_constants import Symbol as Symbol
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QWidget
 
 
@@ -26,3 +30,11 @@ def layer_docks(viewer: Viewer) -> list[QDockWidget]:
 
 def notifications(viewer: Viewer) -> list[QWidget]:
     return main_window(viewer).findChildren(NapariQtNotification)
+
+
+@contextmanager
+def redrawing_once(layer: layers.Layer) -> Iterator[None]:
+    """Each setter redraws the layer, which for several in a row costs more than all the rest."""
+    with layer._block_refresh():
+        yield
+    layer.refresh()

@@ -5,25 +5,25 @@ the layer is then drawn again from the study, all before Qt next paints. Which r
 is kept here, because napari copies and truncates a layer's features as rows come and go.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from napari import layers
 from napari.utils.colormaps.standardize_color import transform_color
 from qtpy.QtCore import QObject, Signal
 
-from napari_pnn.study.records import Image, Kind, Point, Position, Status, as_position
-from napari_pnn.ui import keys, point_style
+from napari_pnn.study.records import Image, Kind, Point, Position, as_position
+from napari_pnn.ui import internals, keys, point_rows, point_style
 from napari_pnn.ui.image_layer import ImageLayer, placement
+from napari_pnn.ui.internals import Symbol
 from napari_pnn.ui.workspace import Workspace
 from napari_pnn.workflows import review
 
 _NAME_AND_SIZE_UM = {Kind.SPINES: ("spines", 1.5), Kind.FIELDS: ("nets", 4.0)}
 _PASTE_OFFSET_UM = 1.0
-_FEATURES = ("id", "origin", "status", "score")
+_SYMBOLS = np.array([Symbol(look.symbol) for look in point_style.LOOKS], object)
+_COLOURS = transform_color([look.colour for look in point_style.LOOKS])
 
 
 class PointLayer(QObject):
@@ -33,31 +33,47 @@ class PointLayer(QObject):
     def __init__(self, workspace: Workspace, image_layer: ImageLayer) -> None:
         super().__init__(workspace)
         self.layer: layers.Points | None = None
-        self.stored: list[Point] = []
-        self.rows: list[Point] = []
         self.threshold = 0.0
         self.shows_rejected = False
         self._workspace = workspace
         self._image_layer = image_layer
         self._viewer = workspace.viewer
+        self._stored = self._drawn = point_rows.rows_of([])
         self._drawing = False
         self._dragging = False
         self._mode: dict[Kind, str] = {Kind.SPINES: "pan_zoom", Kind.FIELDS: "add"}
         self._copied: list[Position] = []
         image_layer.replaced.connect(self._replace)
         workspace.changed.connect(self._reload)
-        workspace.points_changed.connect(self._reload)
+        workspace.points_changed.connect(self._update)
         self._viewer.dims.events.point.connect(self._deselect_unseen)
+
+    @property
+    def stored(self) -> list[Point]:
+        """All points of the current image."""
+        return self._stored["point"].tolist()
+
+    @property
+    def rows(self) -> list[Point]:
+        """The points that are drawn, in the layer's order."""
+        return self._drawn["point"].tolist()
+
+    def counts(self) -> dict[point_style.Look, int]:
+        """How many points have each look: the undecided that are drawn, and all the rejected."""
+        rows = point_rows.shown(self._stored, self.threshold, with_rejected=True)
+        numbers = np.bincount(rows["look"], minlength=len(point_style.LOOKS))
+        return dict(zip(point_style.LOOKS, numbers.tolist(), strict=True))
 
     @property
     def selected(self) -> list[Point]:
         rows = sorted(self.layer.selected_data) if self.layer is not None else []
-        return [self.rows[row] for row in rows if row < len(self.rows)]
+        return [self._drawn["point"][row] for row in rows if row < len(self._drawn)]
 
     def select(self, points: Sequence[Point]) -> None:
         if self.layer is not None:
-            ids = {point.id for point in points}
-            self.layer.selected_data = {n for n, point in enumerate(self.rows) if point.id in ids}
+            chosen = np.isin(self._drawn["id"], [point.id for point in points])
+            if (rows := set(np.flatnonzero(chosen).tolist())) != set(self.layer.selected_data):
+                self.layer.selected_data = rows
 
     def activate(self, mode: str | None = None) -> None:
         """Point the mouse and the keys at this layer, bringing it back if it was deleted."""
@@ -78,7 +94,8 @@ class PointLayer(QObject):
         self._draw()
 
     def _replace(self) -> None:
-        old, self.layer, self.rows, self._dragging = self.layer, None, [], False
+        old, self.layer, self._dragging = self.layer, None, False
+        self._drawn = point_rows.rows_of([])
         if old is not None:
             old.events.data.disconnect(self._on_data)
             if old in self._viewer.layers:
@@ -113,29 +130,36 @@ class PointLayer(QObject):
 
     def _reload(self) -> None:
         study, image = self._workspace.study, self._workspace.image
-        # Rows must stay put under a drag. Its end is an edit, which comes back here.
-        if not self._dragging:
-            self.stored = study.points(image) if study and image else []
-            self.threshold = study.settings.threshold if study else 0.0
+        self._stored = point_rows.rows_of(study.points(image) if study and image else [])
+        self.threshold = study.settings.threshold if study else 0.0
+        self._draw()
+
+    def _update(self) -> None:
+        study, image, ids = (
+            self._workspace.study,
+            self._workspace.image,
+            self._workspace.touched_points,
+        )
+        if study and image:
+            here = [point for point in study.points_with_ids(ids) if point.image_id == image.id]
+            self._stored = point_rows.updated(self._stored, ids, here)
             self._draw()
 
     def _draw(self) -> None:
+        if self._dragging:
+            return  # Rows must stay put under a drag. Its end is an edit, which comes back here.
         if (layer := self.layer) is not None:
-            selected = self.selected
-            self.rows = [point for point in self.stored if self._is_shown(point)]
+            selected, before = self.selected, self._drawn["id"]
+            self._drawn = point_rows.shown(self._stored, self.threshold, self.shows_rejected)
             self._drawing = True
             try:
-                layer.selected_data = set()
-                _fill(layer, self.rows)
+                if selected and not np.array_equal(before, self._drawn["id"]):
+                    layer.selected_data = set()
+                _fill(layer, self._drawn)
                 self.select(selected)
             finally:
                 self._drawing = False
         self.drawn.emit()
-
-    def _is_shown(self, point: Point) -> bool:
-        if point.status == Status.PROPOSED:
-            return point.is_undecided(self.threshold)
-        return point.status == Status.ACCEPTED or self.shows_rejected
 
     def _on_data(self, event: Any) -> None:
         image, action = self._workspace.image, str(event.action)
@@ -144,13 +168,14 @@ class PointLayer(QObject):
         self._dragging = action == "changing"
         if action not in ("added", "changed", "removed"):
             return
-        positions = [as_position(row) for row in self.layer.data.tolist()]
-        if action == "removed" and positions:
-            gone = set(event.data_indices)
-            edit: dict[str, Any] = {"delete": [p for n, p in enumerate(self.rows) if n in gone]}
+        data = self.layer.data
+        if action == "removed" and len(data):
+            edit: dict[str, Any] = {
+                "delete": self._drawn["point"][list(event.data_indices)].tolist()
+            }
         else:
-            edit = _difference(self.rows, positions)
-        if len(positions) != len(self.rows):
+            edit = point_rows.difference(self._drawn, data)
+        if len(data) != len(self._drawn) and self.layer.selected_data:
             self.layer.selected_data = set()  # it counts rows that are no longer ours
         self._revise(image, **edit)
 
@@ -195,29 +220,11 @@ class PointLayer(QObject):
             self._revise(image, add=places)
 
 
-def _difference(rows: Sequence[Point], positions: Sequence[Position]) -> dict[str, Any]:
-    """The edit that turns the drawn points into these positions."""
-    unclaimed = defaultdict(list)
-    for row, point in enumerate(rows):
-        unclaimed[point.position].append(row)
-    # Rows that stayed in place go first, so that coincident points are not mistaken for each other.
-    order = sorted(enumerate(positions), key=lambda pair: pair[0] not in unclaimed.get(pair[1], ()))
-    new = {}
-    for row, position in order:
-        if twins := unclaimed.get(position):
-            twins.remove(row if row in twins else twins[0])
-        else:
-            new[row] = position
-    gone = {row for twins in unclaimed.values() for row in twins}
-    if gone == set(new):
-        return {"move": {rows[row]: position for row, position in new.items()}}
-    return {"add": list(new.values()), "delete": [rows[row] for row in sorted(gone)]}
-
-
-def _fill(layer: layers.Points, points: Sequence[Point]) -> None:
-    layer.data = np.array([point.position for point in points]).reshape(-1, 3)[:, -layer.ndim :]
-    layer.features = pd.DataFrame({f: [getattr(point, f) for point in points] for f in _FEATURES})
-    if points:
-        looks = [point_style.LOOKS.index(point_style.look_of(point)) for point in points]
-        layer.symbol = np.array([look.symbol for look in point_style.LOOKS])[looks]
-        layer.border_color = transform_color([look.colour for look in point_style.LOOKS])[looks]
+def _fill(layer: layers.Points, rows: np.ndarray) -> None:
+    with internals.redrawing_once(layer):
+        if not np.array_equal(layer.data, data := rows["zyx"][:, -layer.ndim :]):
+            layer.data = data.copy()
+        layer.features = point_rows.features(rows)
+        if len(rows):
+            layer.symbol[:] = _SYMBOLS[rows["look"]]
+            layer.border_color[:] = _COLOURS[rows["look"]]

@@ -14,6 +14,7 @@ from napari_pnn.study.records import Image, Kind
 from napari_pnn.study.store import Study
 from napari_pnn.ui import internals, questions, recent
 from napari_pnn.ui.jobs import Job, JobRunner
+from napari_pnn.workflows import blind_counting
 from napari_pnn.workflows.images import ReadOptions
 from napari_pnn.workflows.outcome import Outcome, some_of
 
@@ -26,7 +27,7 @@ class Workspace(QObject):
     changed = Signal()
     """Anything may be different: the study, its images, the current one, the settings."""
     points_changed = Signal()
-    """Only the current image's points are different."""
+    """Only some points are different: those in `touched_points`."""
     told = Signal()
 
     def __init__(self, viewer: Viewer) -> None:
@@ -40,9 +41,14 @@ class Workspace(QObject):
         self.is_blind = False  # rating: there are no images at all
         self.is_masked = False  # counting blind: the images are shuffled and nameless
         self.message, self.message_is_error, self.notice = "", False, ""
+        self.touched_points: set[int] = set()
         self._revision = 0
         self._watch = QTimer(self, interval=_LOOK_FOR_OTHERS_EDITS_MS, timeout=self._catch_up)
         self._watch.start()
+
+    @property
+    def hides_identities(self) -> bool:
+        return self.is_blind or self.is_masked
 
     def holds(self, *kinds: Kind) -> bool:
         return self.study is not None and self.study.kind in kinds
@@ -53,12 +59,12 @@ class Workspace(QObject):
             self.jobs.cancel()
             if self.study:
                 self.study.close()
-            self.study, self.image, self.notice = study, None, ""
+            self.study, self.image, self.notice = study, None, study.sync_warning()
             recent.remember(study)
             self.tell("")
             self._reload()
-            if show_first and self.images:
-                self.image = next((i for i in self.images if not i.complete), self.images[0])
+            if show_first:
+                self.image = self._first_to_do()
             self.changed.emit()
 
     def close(self) -> None:
@@ -90,10 +96,11 @@ class Workspace(QObject):
         assert self.study is not None
         self.tell("")
         with self.reporting():
-            up_to_date = self.study.history.revision == self._revision
             yield self.study
-            if only_points and up_to_date:
-                self._revision = self.study.history.revision
+            history = self.study.history
+            revision = history.revision
+            if only_points and (ids := history.points_changed_since(self._revision)) is not None:
+                self._revision, self.touched_points = revision, ids
                 self.points_changed.emit()
                 return
         self.refresh()
@@ -106,7 +113,7 @@ class Workspace(QObject):
             self.complain(error)
 
     def tell(self, message: str, *, is_error: bool = False) -> None:
-        self.message, self.message_is_error = message, is_error
+        self.message, self.message_is_error = self._masked(message), is_error
         self.told.emit()
 
     def tell_where_saved(self) -> None:
@@ -120,7 +127,9 @@ class Workspace(QObject):
         self.tell(outcome.summary + left_out, is_error=bool(left_out))
 
     def complain(self, error: InputError) -> None:
-        if self.is_blind and isinstance(error, StorageError):  # its path may well name a group
+        if self.hides_identities and isinstance(
+            error, StorageError
+        ):  # its path may well name a group
             self.tell(f"The study cannot be saved: {error.cause}.", is_error=True)
         else:
             self.tell(str(error), is_error=True)
@@ -145,6 +154,7 @@ class Workspace(QObject):
         def failed(error: Exception) -> None:
             self.refresh()
             if isinstance(error, MissingChoiceError):
+                error.args = self._masked(str(error)), *error.args[1:]
                 questions.settle(self.window, error, lambda answer: again(error.option, answer))
             else:
                 self.report_failure(error)
@@ -160,19 +170,44 @@ class Workspace(QObject):
 
     def report_failure(self, error: Exception) -> None:
         """Explain bad input. Anything else is a bug, for napari to show with its traceback."""
-        if not isinstance(error, InputError):
+        if isinstance(error, InputError):
+            self.complain(error)
+        elif self.hides_identities:
+            self.tell("That failed. The details name files, so they are hidden.", is_error=True)
+        else:
             raise error
-        self.complain(error)
+
+    def _masked(self, message: str) -> str:
+        if message and self.study and self.is_masked:
+            return blind_counting.without_names(message, self.study)
+        return message
+
+    def _first_to_do(self) -> Image | None:
+        return next(
+            (image for image in self.images if not image.complete), next(iter(self.images), None)
+        )
 
     def _reload(self) -> None:
         if self.study is None:
             return
         self._revision = self.study.history.revision
-        was_blind, self.is_blind = self.is_blind, self.study.rounds.hide_study
-        self.images = [] if self.is_blind else self.study.images()
+        before = self.is_blind, self.is_masked
+        self.is_blind, self.is_masked = (
+            self.study.rounds.hide_study,
+            self.study.settings.counting_blind,
+        )
+        if self.is_blind:
+            self.images = []
+        else:
+            self.images = (
+                blind_counting.stand_ins(self.study) if self.is_masked else self.study.images()
+            )
         current = self.image and self.image.id
         self.image = next((image for image in self.images if image.id == current), None)
-        if self.is_blind and not was_blind:
+        if self.is_masked != before[1]:
+            # Staying on the same pixels would tell which image goes with which code.
+            self.image = self._first_to_do()
+        if self.hides_identities and (self.is_blind, self.is_masked) != before:
             self.jobs.cancel()
             self.notice = ""
             self.tell("")

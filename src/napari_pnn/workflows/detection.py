@@ -1,20 +1,22 @@
 """Proposing points with a model, in loose files or in a study."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from napari_pnn.errors import InputError
-from napari_pnn.progress import Progress, part, silent
+from napari_pnn.progress import Progress, silent
 from napari_pnn.study.records import Detection, Image, Kind, Origin, Point, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.duplicates import pair_up
-from napari_pnn.workflows.images import ReadOptions, inspect_image, load_stack, read_pixels
+from napari_pnn.workflows.images import ReadOptions, inspect_image, read_pixels
 from napari_pnn.workflows.models import find_model, use_model
-from napari_pnn.workflows.outcome import Outcome, counted, noting
+from napari_pnn.workflows.outcome import Outcome, counted, naming, noting
+from napari_pnn.workflows.parallel import is_on_cluster, on_all_cores
 from napari_pnn.workflows.review import check_score, set_threshold
 from napari_pnn.workflows.tables import POSITION_COLUMNS, position_columns
 
@@ -37,13 +39,13 @@ def detect_files(
     for file in files:
         with noting(problems):
             images.append(inspect_image(Path(file), str(file), options or ReadOptions()))
-    rows = []
-    if images:
-        finder = _Finder(find_model(model), min_score, progress, len(images))
-        for image in images:
-            with noting(problems, about=image.name):
-                for z, y, x, score in finder.find(image, read_pixels(Path(image.path), image)):
-                    rows.append({**position_columns(image, (z, y, x)), "score": score})
+    folder = find_model(model)
+    searches = [_Search(Path(image.path).absolute(), image, folder, min_score) for image in images]
+    rows = [
+        {**position_columns(image, (z, y, x)), "score": score}
+        for image, found in _search_all(searches, problems, progress)
+        for z, y, x, score in found
+    ]
     done = counted(len(files) - len(problems), "image")
     table = pd.DataFrame(rows, columns=[*POSITION_COLUMNS, "score"])
     return table, Outcome(f"Found {counted(len(table), 'spine')} in {done}.", problems)
@@ -63,9 +65,7 @@ def detect_study(
     `model` and `min_score` become the whole study's.
     """
     if study.kind is Kind.NETS:
-        raise InputError(
-            f"{study.folder}: its nets are cropped, so there are none to find"
-        )
+        raise InputError(f"{study.folder}: its nets are cropped, so there are none to find")
     use_model(study, find_model(model, study))
     if min_score is not None:
         set_threshold(study, min_score)
@@ -74,10 +74,10 @@ def detect_study(
     if not due:
         return Outcome("Every image has been detected with this model already.")
     problems: list[str] = []
-    finder = _Finder(folder, min(LOWEST_SCORE, study.settings.threshold), progress, len(due))
-    for image in due:
-        with noting(problems, about=Path(image.path).name):
-            propose(study, image, finder.find(image, load_stack(study, image)), folder.name)
+    lowest = min(LOWEST_SCORE, study.settings.threshold)
+    searches = [_Search(study.file_of(image), image, folder, lowest) for image in due]
+    for image, found in _search_all(searches, problems, progress):
+        propose(study, image, found, folder.name)
     tallies = study.tallies()
     waiting = sum(tallies[image.id].undecided for image in due if image.id in tallies)
     done = counted(len(due) - len(problems), "image")
@@ -114,35 +114,54 @@ def propose(study: Study, image: Image, found: list[list[float]], model: str) ->
             edit.insert(Detection(image_id=image.id, **run))
 
 
-class _Finder:
-    """A loaded model that reports its way through a known number of images."""
+class _Search(NamedTuple):
+    """One image's detection, complete in itself so that any thread or computer can run it."""
 
-    def __init__(
-        self, folder: Path, min_score: float | None, progress: Progress, total: int
-    ) -> None:
-        progress(0, "Loading the model")
-        # Importing torch takes seconds, so it waits until there is something to detect.
-        from napari_pnn.detector.model import load_model
+    file: Path
+    image: Image
+    model: Path
+    min_score: float | None
 
-        self._model = load_model(folder)
-        self._min_score = min_score
-        self._shares = (
-            part(progress, n / total, (n + 1) / total, f"Detecting, image {n + 1} of {total}")
-            for n in range(total)
-        )
 
-    def find(self, image: Image, stack: np.ndarray) -> list[list[float]]:
-        from napari_pnn.detector.prediction import detect
+def _search_all(
+    searches: Sequence[_Search], problems: list[str], progress: Progress
+) -> Iterator[tuple[Image, list[list[float]]]]:
+    """Each image that could be read, with its rows of z, y, x and score."""
+    progress(0, "Loading the model")
+    results: Iterable[list[list[float]] | InputError]
+    if len(searches) == 1 and not is_on_cluster():
+        results = [_search(searches[0], progress)]  # torch itself spreads over the cores
+    else:
+        results = on_all_cores(_search_on_one_core, searches, progress, "Detecting")
+    for result, search in zip(results, searches, strict=True):
+        if isinstance(result, InputError):
+            problems.append(naming(search.file, result))
+        else:
+            yield search.image, result
 
+
+def _search(search: _Search, progress: Progress = silent) -> list[list[float]] | InputError:
+    # Importing torch takes seconds, so it waits until there is something to detect.
+    from napari_pnn.detector.model import load_model
+    from napari_pnn.detector.prediction import detect
+
+    model, image = load_model(search.model), search.image
+    try:
+        stack = read_pixels(search.file, image)
         found = detect(
-            self._model,
-            stack,
-            image.pixel_um,
-            image.z_um,
-            min_score=self._min_score,
-            progress=next(self._shares),
+            model, stack, image.pixel_um, image.z_um, min_score=search.min_score, progress=progress
         )
-        return np.column_stack([found.zyx, found.scores]).astype(float).round(4).tolist()
+    except InputError as error:
+        return error
+    return np.column_stack([found.zyx, found.scores]).astype(float).round(4).tolist()
+
+
+def _search_on_one_core(search: _Search) -> list[list[float]] | InputError:
+    import torch
+
+    torch.get_num_threads()  # makes torch set up this thread now, and not undo the limit later
+    with threadpool_limits(1, "openmp"):
+        return _search(search)
 
 
 def _essence(point: Point) -> tuple[object, ...]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from napari_pnn.errors import InputError, MissingChoiceError, StorageError
 
@@ -26,7 +27,12 @@ def noting(problems: list[str], about: str = "") -> Iterator[None]:
     except (MissingChoiceError, StorageError):
         raise
     except InputError as error:
-        problems.append(str(error) if about in str(error) else f"{about}: {error}")
+        problems.append(naming(about, error) if about else str(error))
+
+
+def naming(file: Path | str, error: InputError) -> str:
+    """The error's message, led by the file unless it names that already."""
+    return str(error) if Path(file).name in str(error) else f"{file}: {error}"
 
 
 def counted(number: int, noun: str) -> str:

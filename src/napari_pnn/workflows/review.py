@@ -9,6 +9,7 @@ from napari_pnn.study.store import Study
 from napari_pnn.workflows.duplicates import pair_up
 from napari_pnn.workflows.outcome import counted
 
+_NEAR_UM = 15.0  # more than any two points of one spine or net are apart
 _VERBS = {Status.ACCEPTED: "Accept", Status.REJECTED: "Reject"}
 
 
@@ -37,7 +38,10 @@ def revise(
             _decide(edit, point, Status.REJECTED)
         new = [Point.at(image, at, origin=Origin.MANUAL, status=Status.ACCEPTED) for at in add]
         # A click on a proposal, even one below the threshold, takes its place.
-        proposals = [p for p in study.points(image) if add and p.status == Status.PROPOSED]
+        near = {
+            p for _, y, x in add for p in study.points_near(image, y, x, _NEAR_UM / image.pixel_um)
+        }
+        proposals = [point for point in near if point.status == Status.PROPOSED]
         for proposal in pair_up(study.kind, image, new, proposals).values():
             edit.delete(proposal)
         return [edit.insert(point) for point in new]

@@ -97,5 +97,6 @@ CREATE TABLE edits (
     turn INTEGER NOT NULL,
     changes TEXT NOT NULL
 );
-CREATE INDEX edits_by_turn ON edits (state, turn);
+CREATE INDEX edits_by_turn ON edits (turn);
+CREATE INDEX edits_by_state ON edits (state, turn);
 CREATE INDEX edits_by_image ON edits (state, image_id, turn);

@@ -16,7 +16,9 @@ from qtpy.QtWidgets import (
 from napari_pnn.ui.bench import Bench
 from napari_pnn.ui.blindfold import BLIND_SAFE
 from napari_pnn.ui.docks import RATING
+from napari_pnn.ui.docks.image_bar import ImageBar
 from napari_pnn.ui.docks.panel import Panel, highlight, text
+from napari_pnn.ui.job_clock import JobClock
 
 _WIDTH = 330
 
@@ -26,6 +28,22 @@ class HiddenPanel(Panel):
         self.label("The study is hidden while nets are rated blind.")
         self.row(go := self.button("Go to blind rating", lambda: self.bench.show_dock(RATING)))
         highlight(go, self)
+
+
+class MaskedPanel(Panel):
+    def build(self) -> None:
+        self._images = ImageBar(self)
+        self.row(self._images)
+        self._progress = self.label()
+
+    def refresh(self) -> None:
+        images = self.workspace.images
+        done = sum(image.complete for image in images)
+        self._images.refresh()
+        self._progress.setText(
+            "You are counting blind: the images are shuffled, and their files, animals and groups "
+            f"are hidden. {done:,} of {len(images):,} are complete."
+        )
 
 
 class Dock(QWidget):
@@ -44,6 +62,7 @@ class Dock(QWidget):
         self._message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._job = QWidget()
         self._progress = QProgressBar(maximum=1000)
+        self._clock = JobClock()
         cancel = QPushButton("Cancel", clicked=self._cancel)
         job_row = QHBoxLayout(self._job)
         job_row.setContentsMargins(0, 0, 0, 0)
@@ -84,7 +103,10 @@ class Dock(QWidget):
         self.panel.refresh()
 
     def _wanted_panel(self) -> type[Panel]:
-        return self.blind_panel_type() if self.workspace.is_blind else self.panel_type()
+        if self.workspace.is_blind:
+            return self.blind_panel_type()
+        wanted = self.panel_type()
+        return MaskedPanel if self.workspace.is_masked and not wanted.is_blind_safe else wanted
 
     def _refresh_points(self) -> None:
         # The layers hear of a change before the docks do, so the panel may be about to go.
@@ -100,8 +122,9 @@ class Dock(QWidget):
         workspace, jobs = self.workspace, self.workspace.jobs
         self._job.setVisible(jobs.is_busy)
         self._progress.setValue(round(1000 * jobs.fraction))
-        self._progress.setFormat(jobs.message)
-        lines = "⚠ " * workspace.message_is_error + workspace.message, workspace.notice
+        self._progress.setFormat(self._clock.time_left(jobs.current, jobs.fraction))
+        message = "⚠ " * workspace.message_is_error + workspace.message
+        lines = workspace.notice, message, jobs.message * jobs.is_busy
         self._message.setText("\n".join(filter(None, lines)))
         self._message.setVisible(any(lines))
 

@@ -1,11 +1,13 @@
-"""The line at the top of a dock that names the current image and steps to the others."""
+"""The line at the top of a dock that names the image, steps to the others, and blinds."""
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHBoxLayout, QWidget
 from superqt import QElidingLabel
 
+from napari_pnn.ui import questions
 from napari_pnn.ui.docks.panel import Panel
 from napari_pnn.ui.keys import Key
+from napari_pnn.workflows.blind_counting import set_counting_blind
 
 
 class ImageBar(QWidget):
@@ -21,9 +23,12 @@ class ImageBar(QWidget):
         self._name = QElidingLabel()
         self._name.setTextFormat(Qt.TextFormat.PlainText)
         self._name.setElideMode(Qt.TextElideMode.ElideMiddle)
+        self.blind = panel.switch("Blind", False, self._set_blind)
+        self.blind.setToolTip("Shuffle the images, and hide their files, animals and groups")
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
         row.addWidget(self._name, stretch=1)
+        row.addWidget(self.blind)
         for button in (self.previous, self.next):
             button.setFixedWidth(36)
             row.addWidget(button)
@@ -33,5 +38,20 @@ class ImageBar(QWidget):
         place = images.index(image) + 1 if image else 0
         name = f"{place} of {len(images)}: {image.name.rpartition('/')[2]}" if image else "No image"
         self._name.setText(name)
+        self.blind.setChecked(self._workspace.is_masked)
         self.previous.setEnabled(place > 1)
         self.next.setEnabled(place < len(images))
+
+    def _set_blind(self, is_blind: bool) -> None:
+        workspace = self._workspace
+
+        def switch() -> None:
+            with workspace.editing() as study:
+                set_counting_blind(study, is_blind)
+
+        if is_blind:
+            switch()
+        else:
+            self.blind.setChecked(True)
+            warning = "This shows files, animals and groups. It is logged, and reports say so."
+            questions.choose(workspace.window, warning, {"Stop counting blind": switch})

@@ -10,6 +10,7 @@ from napari_pnn.ui.docks.panel import Panel
 class Pages(Panel):
     """Only the page in front exists, so the others cost nothing to open or to keep up to date."""
 
+    is_blind_safe = True
     pages: ClassVar[tuple[type[Panel], ...]]
 
     def build(self) -> None:
