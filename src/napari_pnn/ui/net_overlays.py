@@ -19,6 +19,7 @@ from napari_pnn.workflows.nets import Net, marked_nets
 from napari_pnn.workflows.patterns import Clustering, stored_clustering
 
 KEYPOINTS, LINKS, OUTLINES = "keypoints", "neighbour links", "patterns"
+_MOST_DRAWN = 100  # With more nets in an image, only the one in hand is overlaid.
 _PATTERN_COLOURS = ("#56B4E9", "#00C08B", "#E69F00", "#CC79A7", "#F0E442", "#0072B2", "#D55E00")
 
 
@@ -45,6 +46,7 @@ class NetOverlays(QObject):
         self._ranged: set[Path] = set()
         for signal in (image_layer.replaced, workspace.changed, workspace.points_changed):
             signal.connect(self._follow)
+        points.selection_changed.connect(self._on_selection)
 
     @property
     def current(self) -> MeasuredNet | None:
@@ -55,14 +57,14 @@ class NetOverlays(QObject):
 
     def set_visible(self, name: str, visible: bool) -> None:
         self.visible[name] = visible
-        self._draw(self.measured)
+        self._draw()
 
     def _follow(self) -> None:
         study, image, under = self._workspace.study, self._workspace.image, self._image_layer.layer
         self._read_clustering(study)
         if not (study and image) or under is None or study.kind is Kind.SPINES:
             self._wanted = ""
-            self._draw([])
+            self._take([])
             return
         marks = [(point.id, point.position, point.excluded) for point in marked_nets(study, image)]
         shapes = [shape.id for shape in drawn_shapes(study, image)]
@@ -74,10 +76,10 @@ class NetOverlays(QObject):
 
         def arrived(measured: list[MeasuredNet]) -> None:
             if wanted == self._wanted:
-                self._draw(measured)
+                self._take(measured)
 
         if not marks:
-            self._draw([])
+            self._take([])
             return
         on_error = self._workspace.report_failure
         job = Job("Measuring nets", measure_image, (study, image), {}, arrived, on_error, True)
@@ -93,26 +95,36 @@ class NetOverlays(QObject):
                 study and self.clustering and self.clustering.is_current(study)
             )
 
-    def _draw(self, measured: list[MeasuredNet]) -> None:
-        if not measured and not self.measured:
-            return
-        nets = [each.net for each in measured]
-        viewer, study = self._workspace.viewer, self._workspace.study
+    def _take(self, measured: list[MeasuredNet]) -> None:
+        if measured or self.measured:
+            self.measured = measured
+            self._draw()
+            self.drawn.emit()
+
+    def _on_selection(self) -> None:
+        if len(self.measured) > _MOST_DRAWN:
+            self._draw()
+
+    def _draw(self) -> None:
+        """Layers are refilled: adding one is slow, and would cut short what the mouse is doing."""
+        viewer, study, current = self._workspace.viewer, self._workspace.study, self.current
         active = viewer.layers.selection.active
-        for layer in self._layers.values():
-            if layer in viewer.layers:
-                viewer.layers.remove(layer)
-        self.measured, self._layers = measured, {}
-        if nets and study:
-            self._use_study_range(study, nets[0])
-            makers = {LINKS: _links, KEYPOINTS: _keypoints, OUTLINES: self._outlines}
-            for name in filter(self.visible.get, makers):
-                layer = self._layers[name] = makers[name](study, nets)
-                layer.name, layer.editable = name, False
-                viewer.add_layer(layer)
-            if active in viewer.layers:
-                viewer.layers.selection.active = active
-        self.drawn.emit()
+        for name, layer in list(self._layers.items()):
+            if not (current and self.visible[name] and layer in viewer.layers):
+                del self._layers[name]
+                if layer in viewer.layers:
+                    viewer.layers.remove(layer)
+        if current and study:
+            shown = self.measured if len(self.measured) <= _MOST_DRAWN else [current]
+            self._use_study_range(study, current.net)
+            fillers = {LINKS: _fill_links, KEYPOINTS: _fill_keypoints, OUTLINES: self._fill_crops}
+            for name in filter(self.visible.get, fillers):
+                if name not in self._layers:
+                    self._layers[name] = viewer.add_layer(_empty_layer(name, current.net.image))
+                fillers[name](self._layers[name], study, [each.net for each in shown])
+                self._layers[name].editable = False
+        if active in viewer.layers:
+            viewer.layers.selection.active = active
 
     def _use_study_range(self, study: Study, net: Net) -> None:
         """Once for a study, so that the user's own choice of contrast stays."""
@@ -121,40 +133,43 @@ class NetOverlays(QObject):
             self._ranged.add(study.folder)
             layer.contrast_limits = np.array(self.clustering.display_range) * net.full_scale / 255
 
-    def _outlines(self, study: Study, nets: list[Net]) -> layers.Shapes:
+    def _fill_crops(self, layer: layers.Shapes, study: Study, nets: list[Net]) -> None:
         image = nets[0].image
         patterns = [None if n.point.excluded else self.pattern_of.get(n.point.id) for n in nets]
         colours = [pattern_colour(pattern) for pattern in patterns]
         half = np.inf if study.kind is Kind.NETS else study.settings.crop_um / 2 / image.pixel_um
         corners = np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]]) * half
         inside = (0, 0), (image.height - 1, image.width - 1)
-        return layers.Shapes(
+        layer.data = []
+        layer.add_rectangles(
             [_on_plane(n, np.clip(corners + n.point.position[1:], *inside)) for n in nets],
-            shape_type="rectangle",
-            face_color="transparent",
             edge_color=colours,
-            edge_width=max(image.height, image.width) / 250,
-            opacity=1,
-            features={"label": ["" if p is None else f"Pattern {p}" for p in patterns]},
-            text={"string": "{label}", "color": colours, "anchor": "upper_left", "size": 11},
-            **placement(image),
         )
+        layer.features = {"label": ["" if p is None else f"Pattern {p}" for p in patterns]}
+        layer.text = {"string": "{label}", "color": colours, "anchor": "upper_left", "size": 11}
 
 
-def _keypoints(study: Study, nets: list[Net]) -> layers.Points:
-    image: Image = nets[0].image
-    return layers.Points(
-        np.concatenate([_on_plane(net, net.keypoints) for net in nets]),
-        size=0.5 / image.pixel_um,
-        face_color="#F0E442",
-        border_width=0,
-        projection_mode="none",
-        **placement(image),
-    )
+def _empty_layer(name: str, image: Image) -> layers.Layer:
+    where = placement(image)
+    where |= {"name": name, "ndim": len(where["scale"])}
+    if name == OUTLINES:
+        width = min(max(image.height, image.width) / 250, 1 / image.pixel_um)
+        return layers.Shapes(face_color="transparent", edge_width=width, opacity=1, **where)
+    where["projection_mode"] = "none"
+    if name == KEYPOINTS:
+        size = 0.5 / image.pixel_um
+        return layers.Points(size=size, face_color="#F0E442", border_width=0, **where)
+    width = 0.08 / image.pixel_um
+    return layers.Vectors(vector_style="line", edge_width=width, **where)
 
 
-def _links(study: Study, nets: list[Net]) -> layers.Vectors:
-    image, settings = nets[0].image, study.settings
+def _fill_keypoints(layer: layers.Points, study: Study, nets: list[Net]) -> None:
+    layer.data = np.concatenate([_on_plane(net, net.keypoints) for net in nets])
+    layer.selected_data = set()
+
+
+def _fill_links(layer: layers.Vectors, study: Study, nets: list[Net]) -> None:
+    settings = study.settings
     pairs = [
         _on_plane(net, net.keypoints)[
             neighbour_links(net.working_keypoints, settings.neighbours, settings.reach_px)
@@ -162,14 +177,8 @@ def _links(study: Study, nets: list[Net]) -> layers.Vectors:
         for net in nets
     ]
     start, end = np.concatenate(pairs).swapaxes(0, 1)
-    return layers.Vectors(
-        np.stack([start, end - start], axis=1),
-        vector_style="line",
-        edge_color="#56B4E9",
-        edge_width=0.08 / image.pixel_um,
-        projection_mode="none",
-        **placement(image),
-    )
+    layer.data = np.stack([start, end - start], axis=1)
+    layer.edge_color = "#56B4E9"
 
 
 def _on_plane(net: Net, points_yx: np.ndarray) -> np.ndarray:

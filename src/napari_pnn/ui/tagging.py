@@ -17,7 +17,7 @@ from napari_pnn.workflows.outcome import counted
 NOTES = "tags and exclusions"
 _REASONS = ("out of focus", "cut off", "overlaps another", "damaged tissue", "saturated")
 _EXCLUDED_COLOUR = "#D55E00"
-_CROSS_UM = {Kind.SPINES: 1.2, Kind.FIELDS: 10.0, Kind.NETS: 10.0}
+_CROSS_UM = {Kind.SPINES: 1.2, Kind.FIELDS: 8.0, Kind.NETS: 8.0}
 
 
 class Tagger(QObject):
@@ -94,37 +94,41 @@ class Tagger(QObject):
         shown = points, list(map(self.note_on, points))
         if shown == self._shown:
             return
-        self._shown, active = shown, viewer.layers.selection.active
-        if self._layer in viewer.layers:
-            viewer.layers.remove(self._layer)
-        self._layer = None
+        self._shown = shown
         if points and image:
-            self._layer = viewer.add_layer(self._notes(image, *shown))
-        if active in viewer.layers:
-            viewer.layers.selection.active = active
+            if self._layer not in viewer.layers:
+                self._layer = self._new_layer(image)
+            _fill(self._layer, *shown)
+        elif self._layer in viewer.layers:
+            viewer.layers.remove(self._layer)
 
-    def _notes(self, image: Image, points: list[Point], notes: list[str]) -> layers.Points:
+    def _new_layer(self, image: Image) -> layers.Points:
         assert self._workspace.study is not None
-        where, size = placement(image), _CROSS_UM[self._workspace.study.kind] / image.pixel_um
-        axes = slice(-len(where["scale"]), None)
-        layer = layers.Points(
-            np.array([point.position[axes] for point in points]),
+        viewer, where = self._bench.viewer, placement(image)
+        active, axes = viewer.layers.selection.active, len(where["scale"])
+        size = _CROSS_UM[self._workspace.study.kind] / image.pixel_um
+        below = (0, 1.5 * size, 0)[-axes:]
+        layer = viewer.add_points(
             name=NOTES,
+            ndim=axes,
             symbol="x",
             size=size,
-            face_color=[_EXCLUDED_COLOUR if point.excluded else "transparent" for point in points],
             border_width=0,
-            features={"note": notes},
-            text={
-                "string": "{note}",
-                "color": "white",
-                "size": 10,
-                "translation": (0, size, 0)[axes],
-            },
+            features={"note": np.array([], object)},
+            text={"string": "{note}", "color": "white", "size": 9, "translation": below},
             **where,
         )
-        layer.editable = False
+        viewer.layers.selection.active = active
         return layer
+
+
+def _fill(layer: layers.Points, points: list[Point], notes: list[str]) -> None:
+    layer.data = np.array([point.position[-layer.ndim :] for point in points])
+    layer.selected_data = set()
+    layer.features = {"note": notes}
+    layer.face_color = [_EXCLUDED_COLOUR if point.excluded else "transparent" for point in points]
+    layer.refresh_text()
+    layer.editable = False
 
 
 def ask_text(

@@ -67,14 +67,18 @@ class NetViewPage(Panel):
         )
         self._shapes = bench.part(NetShapeLayer)
         self._outline = self.switch("Outline", False, self._show_outline)
-        self._outline.setToolTip("Where intensity is measured. Drag a shape or one of its corners")
+        self._outline.setToolTip(
+            "Where intensity is measured. Drag a shape, or press 4 to move its corners"
+        )
         self._reset = self.button("Reset outline", self._shapes.reset, tip="Back to automatic")
         others = self.switch("Channels", channels.is_shown, channels.set_shown)
         others.setToolTip("Lay the image's other channels over it")
         self.row(others, self._outline, self._reset)
         self._net = self.label()
+        self._net.setToolTip("Intensity: the mean in the outline less the background's, of 255")
         self.bars = HndBars()
         self.row(self.bars)
+        self._bars_caption = self.label()
 
     def set_active(self, is_active: bool) -> None:
         if not is_active:
@@ -114,27 +118,25 @@ class NetViewPage(Panel):
         if current is None or study is None:
             hint = "Click in the middle of each net, or have them detected on the Review page."
             self._net.setText(hint * self._has_fields)
+            self._bars_caption.clear()
             self.bars.set_values(np.zeros((0, 0)), "")
             return
         net, intensities, _ = current
         pattern = None if net.point.excluded else self.bench.nets.pattern_of.get(net.point.id)
         parts = [counted(len(net.keypoints), "keypoint"), *[f"pattern {pattern}"] * bool(pattern)]
-        lines = [", ".join([*parts, f"WFA {intensities['wfa_intensity']:.1f} over background"])]
+        lines = [", ".join([*parts, f"intensity {intensities['wfa_intensity']:.1f}"])]
         means = [f"{k.removeprefix(MEAN)} {v:,.1f}" for k, v in intensities.items() if MEAN in k]
         lines += [f"Mean grey: {', '.join(means)}"] * (len(means) > 1)
         lines += [f"⚠ {'; '.join(net.flags).capitalize()}"] * bool(net.flags)
         self._net.setText("\n".join(lines))
         self.bars.set_values(net.hnd, pattern_colour(pattern))
         reach_um = study.settings.reach_px * study.settings.working_pixel_um
-        self.bars.setToolTip(
-            f"HND: how far each keypoint's nearest neighbours are, from close (light) to "
-            f"{reach_um:.1f} µm (dark)."
-        )
+        self._bars_caption.setText(f"HND: near (light) to {reach_um:.1f} µm (dark)")
 
     def _show_outline(self, is_shown: bool) -> None:
         self._reset.setEnabled(is_shown)
         if is_shown:
-            self._shapes.activate("direct")
+            self._shapes.activate("select")
         else:
             self._shapes.set_shown(False)
 

@@ -1,6 +1,7 @@
 """The part of the Nets page where regions are drawn, named and imported, with their densities."""
 
 import pandas as pd
+from qtpy.QtWidgets import QSizePolicy
 
 from napari_pnn.ui.docks.panel import Panel
 from napari_pnn.ui.keys import Key
@@ -20,6 +21,7 @@ _MOST_LINES = 4
 class RegionBox(Panel):
     def build(self) -> None:
         self.column.setContentsMargins(0, 0, 0, 0)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self._regions = self.bench.part(RegionLayer)
         draw = self.button("Draw", self._regions.activate, tip="Drag around the region")
         self._name = self.button("Name…", self._rename, tip="The selected one, or else the newest")
