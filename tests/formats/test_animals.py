@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 from napari_pnn.errors import InputError
@@ -35,3 +36,12 @@ def test_doubtful_tables_are_refused(tmp_path, rows, message):
     (tmp_path / "animals.csv").write_text(f"image,animal,group\n{rows}")
     with pytest.raises(InputError, match=message):
         read_animal_table(tmp_path / "animals.csv")
+
+
+def test_a_workbook_keeps_names_as_they_are_shown(tmp_path):
+    rows = {"Image": ["a", "b"], "Animal": ["007", 8], "Group": ["NA", "-/-"], "Age": [21, 21.5]}
+    pd.DataFrame(rows).to_excel(tmp_path / "mice.xlsx", index=False, startrow=2, startcol=1)
+    assert [(r.animal, r.group, r.extras) for r in read_animal_table(tmp_path / "mice.xlsx")] == [
+        ("007", "NA", {"Age": "21"}),
+        ("8", "-/-", {"Age": "21.5"}),
+    ]

@@ -2,6 +2,7 @@ import csv
 import re
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from napari_pnn.errors import InputError
 from napari_pnn.formats.atomic import replacing
 from napari_pnn.formats.tables import read_table, write_csv
+from napari_pnn.formats.workbooks import write_xlsx
 
 TABLE = pd.DataFrame({"group": ["+/+", "-/-", "Käfig"], "x": [-1.5, None, 1e-7], "n": [1, 2, 3]})
 
@@ -63,3 +65,12 @@ def test_a_file_that_excel_holds_is_explained(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"a\.csv: .*open in Excel"):
         write_csv(tmp_path / "a.csv", TABLE)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_workbook_holds_text_as_text(tmp_path):
+    texts = ["=1+1", "{=1+1}", "+/+", "-/-", "007", "NA", "@a", "http://a"]
+    write_xlsx(tmp_path / "a.xlsx", {"a": pd.DataFrame({"=note": texts, "x": 1.5})})
+    notes, numbers = openpyxl.load_workbook(tmp_path / "a.xlsx").active.columns
+    assert [(cell.value, cell.data_type) for cell in notes] == [(t, "s") for t in ["=note", *texts]]
+    assert numbers[1].value == 1.5
+    assert read_table(tmp_path / "a.xlsx", lambda keys: "note" in keys, "").text("note") == texts

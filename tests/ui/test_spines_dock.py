@@ -59,12 +59,18 @@ def test_a_real_stack_is_detected_corrected_reopened_and_exported(window, pick, 
 
     pick(source / "points.csv")
     w.click(SPINES, "Import labels")
-    w.answer("They are in pixels")
-    w.answer("Import the other rows")  # those of the other days
+    w.answer("A file")
+    for option, answer in {"units": "px", "first_plane": "0"}.items():
+        box = w.dialog().questions[option]
+        box.setCurrentIndex(box.findData(answer))
+    w.settle()
+    w.answer("Leave out")  # the rows of the other days
+    w.answer("Import")
     w.press("Shift+D")
     w.answer("Reject them")
     pick(tmp_path / "out")
     w.click(SPINES, "Export")
+    w.answer("Export")
     truth = pd.read_csv(tmp_path / "out/points.csv")
     labels = pd.read_csv(source / "points.csv").query("image == 'day0.tif'")
     assert set(truth.origin) == {"imported", "manual", "model"}

@@ -12,8 +12,8 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from python_calamine import (
     CalamineError,
-    CalamineSheet,
     CalamineWorkbook,
+    MergedCellsNotSupported,
     PasswordError,
     SheetVisibleEnum,
 )
@@ -21,6 +21,7 @@ from python_calamine import (
 from napari_pnn.errors import InputError
 from napari_pnn.formats.access import check_unpacked_size
 from napari_pnn.formats.atomic import replacing
+from napari_pnn.progress import Progress, silent, track
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +37,7 @@ def read_sheets(path: Path, content: bytes) -> dict[str, list[list[str]]]:
             check_unpacked_size(path, ZipFile(io.BytesIO(content)))
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         return {
-            sheet.name: _rows(book.get_sheet_by_name(sheet.name))
+            sheet.name: _rows(book, sheet.name)
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible
         }
@@ -46,7 +47,7 @@ def read_sheets(path: Path, content: bytes) -> dict[str, list[list[str]]]:
         raise InputError(f"{path}: is cut short, damaged or not a workbook") from error
 
 
-def write_xlsx(path: Path, tables: Mapping[str, pd.DataFrame]) -> None:
+def write_xlsx(path: Path, tables: Mapping[str, pd.DataFrame], progress: Progress = silent) -> None:
     """A sheet for each table. Text is stored as text, so none of it can become a formula."""
     from xlsxwriter import Workbook
 
@@ -65,9 +66,11 @@ def write_xlsx(path: Path, tables: Mapping[str, pd.DataFrame]) -> None:
             for column, heading in enumerate(map(str, table.columns)):
                 sheet.set_column(column, column, 30 if heading == "image" else len(heading) + 4)
                 sheet.write_string(0, column, heading, bold)
-            for row, values in enumerate(table.to_numpy(object, na_value="").tolist(), start=1):
+            rows = table.astype(object).where(table.notna(), "").to_numpy().tolist()
+            for row, values in enumerate(track(rows, progress, f"Writing {name}"), start=1):
                 for column, value in enumerate(values):
-                    _write_cell(sheet, row, column, value)
+                    if value != "":
+                        _write_cell(sheet, row, column, value)
 
 
 def _write_cell(sheet: Any, row: int, column: int, value: object) -> None:
@@ -75,14 +78,19 @@ def _write_cell(sheet: Any, row: int, column: int, value: object) -> None:
         sheet.write_boolean(row, column, value)
     elif isinstance(value, int | float) and math.isfinite(value):
         sheet.write_number(row, column, value)
-    elif value != "":
+    else:
         sheet.write_string(row, column, str(value))
 
 
-def _rows(sheet: CalamineSheet) -> list[list[str]]:
+def _rows(book: CalamineWorkbook, name: str) -> list[list[str]]:
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # in OpenDocument
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
     # A group or an image is often written once, in a cell that is merged down its rows.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in merged:
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
     return rows

@@ -45,7 +45,8 @@ def _table(
     microns = pd.DataFrame(positions[:, -3:] * sizes[-3:], columns=["z_um", "y_um", "x_um"])
     further = pd.DataFrame(positions[:, :-3]).add_prefix("dimension_")
     table = pd.concat([pixels, microns, further], axis=1).round(4)
-    return table.join(features, rsuffix="_feature")
+    features = features.rename(columns=lambda name: f"{name}_feature" if name in table else name)
+    return table.join(features)
 
 
 def _sizes_um(attributes: dict[str, Any], ndim: int) -> list[float]:

@@ -101,8 +101,7 @@ def _export_tables(study: Study, folder: Path, format: str, progress: Progress) 
         with study.snapshot():
             tables = _tables(study)
     if format == "xlsx":
-        progress(0.2, "Writing the workbook")
-        write_xlsx(folder / "points.xlsx", tables)
+        write_xlsx(folder / "points.xlsx", tables, progress)
     else:
         write_tables(tables, folder, progress)
     points = counted(len(tables["points"]), "accepted point")

@@ -82,7 +82,9 @@ def read_yolo(path: Path, rows: dict[int, list[str]]) -> LabelFile:
 
 
 def _classes(path: Path) -> dict[int, str]:
-    for folder in path.resolve().parents[:3]:
+    """Their names are beside the file, or beside the `labels` folder that it lies in."""
+    roots = [folder.parent for folder in path.resolve().parents if folder.name == "labels"]
+    for folder in [path.parent, *roots[:1]]:
         if (file := folder / CLASSES_FILE).is_file():
             return dict(enumerate(map(str.strip, decoded(file, read_whole(file)).splitlines())))
     return {}

@@ -179,7 +179,7 @@ def _z_units(
         return "um"
     if choices.first_plane is not None:
         return "plane"
-    if _is_array_order(table, choices):
+    if choices.units == "um" and _is_array_order(table, choices):
         return "um"
     message = f"{table.path}: does not say whether z is the plane's number or a depth in µm"
     raise MissingChoiceError(message, "z_units", ("plane", "um"))

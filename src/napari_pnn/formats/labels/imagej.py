@@ -82,10 +82,12 @@ def _rois(path: Path, content: bytes) -> list[ImagejRoi]:
 
 
 def _parsed(content: bytes) -> ImagejRoi:
-    # The planes are in the second header, at the end. Without it the points would still be read.
-    (second_header,) = struct.unpack_from(">i", content, 60)
-    if second_header and second_header + 52 > len(content):
-        raise ValueError("the second header is cut off")
+    # The planes come last, and roifile would read the points of a file that has lost them.
+    count, second_header = struct.unpack_from(">16xH42xi", content)
+    if second_header:
+        (counters,) = struct.unpack_from(">48xi", content, second_header)
+        if counters and counters + 4 * count > len(content):
+            raise ValueError("the planes are cut off")
     return ImagejRoi.frombytes(content)
 
 

@@ -58,7 +58,7 @@ def _is_yolo_without_boxes(path: Path) -> bool:
         path.suffix == ".txt"
         and path.is_file()
         and path.stat().st_size == 0
-        and ("labels" in path.parts[-3:-1] or (path.parent / boxes.CLASSES_FILE).is_file())
+        and ("labels" in path.parts or (path.parent / boxes.CLASSES_FILE).is_file())
     )
 
 

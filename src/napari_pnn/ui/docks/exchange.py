@@ -67,8 +67,8 @@ def _choose_format(panel: Panel, then: Callable[[str], None]) -> None:
     dialog = QDialog(panel.workspace.window, windowTitle="Export")
     column, group = QVBoxLayout(dialog), QButtonGroup(dialog)
     for number, title in enumerate(_FORMATS.values()):
-        group.addButton(QRadioButton(title, checked=number == 0), number)
-        column.addWidget(group.button(number))
+        column.addWidget(button := QRadioButton(title, checked=number == 0))
+        group.addButton(button, number)
     buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
     buttons.addButton("Export…", QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
     buttons.accepted.connect(dialog.accept)
