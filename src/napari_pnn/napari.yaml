@@ -21,6 +21,22 @@ contributions:
     - id: napari-pnn.simulated_dendrites
       title: Simulated dendrites
       python_name: napari_pnn.ui.samples:simulated_dendrites
+    - id: napari-pnn.read
+      title: Open a microscope image or a study
+      python_name: napari_pnn.ui.readers:get_reader
+    - id: napari-pnn.write_points
+      title: Save points
+      python_name: napari_pnn.ui.writers:write_points
+  readers:
+    - command: napari-pnn.read
+      accepts_directories: true
+      filename_patterns:
+        ["*.oib", "*.oif", "*.oir", "*.lif", "*.czi", "*.lsm", "*.nd2", "*.tif", "*.tiff", "*study.sqlite"]
+  writers:
+    - command: napari-pnn.write_points
+      display_name: Points
+      layer_types: [points]
+      filename_extensions: [.csv, .xlsx, .zip]
   widgets:
     - {command: napari-pnn.study, display_name: Study, tabify: true}
     - {command: napari-pnn.spines, display_name: Spines, tabify: true}

@@ -43,7 +43,9 @@ def add_out_folder(parser: argparse.ArgumentParser) -> None:
 
 def add_channel_and_series(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--channel", help="by name, or by number from 1")
-    parser.add_argument("--series", help="by name, or by number from 1")
+    each = "`all` takes each as an image of its own"
+    parser.add_argument("--series", help=f"by name, or by number from 1; {each}")
+    parser.add_argument("--time", help=f"the time point, by number from 1; {each}")
 
 
 def add_read_options(parser: argparse.ArgumentParser) -> None:
@@ -54,9 +56,8 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
 
 
 def read_options(args: argparse.Namespace) -> ReadOptions:
-    given: dict[str, Any] = {
-        name: vars(args).get(name) for name in ("channel", "series", "pixel_um", "z_um")
-    }
+    names = "channel", "series", "time", "stack", "pixel_um", "z_um"
+    given: dict[str, Any] = {name: vars(args).get(name) for name in names}
     return api.ReadOptions(**given)
 
 

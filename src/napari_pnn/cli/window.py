@@ -23,9 +23,14 @@ def register(commands: options.Commands) -> None:
 
 def _open(args: Namespace, progress: Progress) -> None:
     """Open napari with the docks. This is the default, so the word can be left out."""
+    from napari_pnn.formats.images import list_series
+    from napari_pnn.study.store import is_study
+
     for path in args.paths:
         if not path.exists():
             raise InputError(f"{path}: no such file, study or command")
+        if not is_study(path):
+            list_series(path)  # a broken file is refused in one line, before there is a window
     if not _has_display():
         raise InputError("there is no display to open a window on; see --help for what needs none")
     from napari_pnn.ui.launch import launch

@@ -1,10 +1,12 @@
 """Opening napari with the docks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import napari
 
+from napari_pnn.formats.images import image_path
 from napari_pnn.study.records import Kind
 from napari_pnn.study.store import Study, is_study
 from napari_pnn.ui import recent
@@ -29,12 +31,13 @@ def open_docks(
     for name in (STUDY, SPINES, NETS, RATING):
         bench.show_dock(name)
     if options and options != ReadOptions():
-        bench.lone.options = options
+        bench.lone.options = replace(options, interactive=True)
     workspace = bench.workspace
     if studies := [path for path in paths if is_study(path)]:
         workspace.open(studies[-1])
-    if images := [path for path in paths if not is_study(path)]:
-        viewer.open(images, plugin="napari")
+    for path in dict.fromkeys(image_path(path) for path in paths if not is_study(path)):
+        is_picture = path.suffix.lower() in (".png", ".jpg", ".jpeg")  # which napari reads itself
+        viewer.open(path, plugin="napari" if is_picture else "napari-pnn")
     if workspace.is_blind:
         bench.show_dock(RATING)
     elif workspace.holds(Kind.NETS, Kind.FIELDS):

@@ -8,11 +8,12 @@ import numpy as np
 from napari import layers
 from qtpy.QtCore import QObject, QTimer
 
+from napari_pnn.formats.images import image_path, sets_at
 from napari_pnn.study.records import Kind
 from napari_pnn.ui.image_layer import OWN_LAYER
 from napari_pnn.ui.workspace import Workspace
 from napari_pnn.workflows import lone_images
-from napari_pnn.workflows.images import ReadOptions
+from napari_pnn.workflows.images import ASKING
 from napari_pnn.workflows.importing import import_positions
 from napari_pnn.workflows.outcome import Outcome
 
@@ -20,7 +21,7 @@ from napari_pnn.workflows.outcome import Outcome
 class LoneLayers(QObject):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.options = ReadOptions(overrule_files=False)
+        self.options = ASKING
         self._workspace = workspace
         self._layers = workspace.viewer.layers
         self._arrived: list[layers.Layer] = list(self._foreign())
@@ -35,7 +36,8 @@ class LoneLayers(QObject):
         """The image to offer work on: the topmost, when none of a study's is shown."""
         if self._workspace.image or self._workspace.is_blind:
             return None
-        return next(reversed(self._foreign()), None)
+        visible_last = sorted(self._foreign(), key=lambda layer: layer.visible)
+        return next(reversed(visible_last), None)
 
     def take_in(self, kind: Kind, then: Callable[[], object] | None = None) -> None:
         """Start or extend a study with the image, and with the others from its folder."""
@@ -132,7 +134,7 @@ class LoneLayers(QObject):
 
 def _file(layer: layers.Image) -> Path | None:
     path = Path(layer.source.path).resolve() if layer.source.path else None
-    return path if path and path.is_file() else None
+    return image_path(path) if path and (path.is_file() or sets_at(path)) else None
 
 
 def _keep(layer: layers.Image) -> Path:

@@ -8,13 +8,20 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDialog, QInputDialog, QLabel, QMessageBox, QWidget
 
 from napari_pnn.errors import InputError, MissingChoiceError
-from napari_pnn.workflows.images import check_size
+from napari_pnn.ui.preview_choice import PreviewChoice
+from napari_pnn.workflows.images import UNKNOWN, check_size
+from napari_pnn.workflows.previews import PreviewedChoiceError
 
 _TITLE = "napari-pnn"
+_Z_STEP = (
+    "How many µm apart are its planes? If you do not know, leave this empty: planes then count "
+    "as 1 µm apart, and you can type the step into the study's table later."
+)
 _ANSWERS: dict[str, dict[str, Any]] = {
     "units": {"They are in pixels": "px", "They are in µm": "um"},
     "first_plane": {"The first plane is 0": 0, "The first plane is 1": 1},
     "skip_bad_rows": {"Import the other rows": True},
+    "stack": {"Each file is an image": False, "They are the planes of a z-stack": True},
 }
 
 
@@ -33,13 +40,17 @@ def settle(parent: QWidget, error: MissingChoiceError, then: Callable[[Any], obj
     """Ask for what the input left open."""
     if answers := _ANSWERS.get(error.option):
         choose(parent, f"{error}.", {text: partial(then, value) for text, value in answers.items()})
+    elif isinstance(error, PreviewedChoiceError):
+        _open(PreviewChoice(parent, error, then))
+    elif error.option == "z_um":
+        _ask_size(parent, f"{error}.", _Z_STEP, then, if_empty=UNKNOWN)
     elif error.choices:
         dialog = _input_dialog(parent, f"{error}.\n\nWhich {error.option} is it?")
         dialog.setComboBoxItems(list(error.choices))
         dialog.textValueSelected.connect(then)
         _open(dialog)
     else:
-        _ask_size(parent, f"{error}.", then)
+        _ask_size(parent, f"{error}.", "How many µm wide is one pixel?", then)
 
 
 def parse_size(text: str) -> float:
@@ -51,17 +62,19 @@ def parse_size(text: str) -> float:
     return size
 
 
-def _ask_size(parent: QWidget, cause: str, then: Callable[[float], object]) -> None:
+def _ask_size(
+    parent: QWidget, cause: str, question: str, then: Callable[[Any], object], if_empty: str = ""
+) -> None:
     def answered(text: str) -> None:
         try:
-            size = parse_size(text)
+            size = if_empty if if_empty and not text.strip() else parse_size(text)
         except InputError as error:
-            _ask_size(parent, str(error), then)
+            _ask_size(parent, str(error), question, then, if_empty)
         else:
             then(size)
 
     # The field starts empty, as a suggested number would be a guess.
-    dialog = _input_dialog(parent, f"{cause}\n\nHow many µm wide is one pixel?")
+    dialog = _input_dialog(parent, f"{cause}\n\n{question}")
     dialog.textValueSelected.connect(answered)
     _open(dialog)
 

@@ -1,22 +1,29 @@
 """Which animal and group each image belongs to, and its calibration."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from napari_pnn.errors import InputError
 from napari_pnn.formats.animals import read_animal_table
+from napari_pnn.study.history import Edit
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.images import ImageFinder, check_size
 from napari_pnn.workflows.outcome import Outcome, counted, some_of
 
 
-def assign(study: Study, images: Sequence[Image], **names: str) -> None:
-    """Set the `animal`, the `group` or both."""
+def assign(study: Study, images: Sequence[Image], /, **names: str) -> None:
+    """Set the `animal`, the `group` or columns of the lab's own."""
     with study.history.edit(f"Set {' and '.join(names)}") as edit:
         for image in images:
-            edit.update(image, **{column: name.strip() for column, name in names.items()})
+            set_columns(edit, study.image(image.id), names)
+
+
+def set_columns(edit: Edit, image: Image, values: Mapping[str, str]) -> None:
+    extras = {column: value.strip() for column, value in values.items()}
+    named = {column: extras.pop(column) for column in ("animal", "group") if column in extras}
+    edit.update(image, extras=image.extras | extras, **named)
 
 
 def calibrate(study: Study, images: Sequence[Image], **sizes_um: float) -> None:
@@ -41,13 +48,16 @@ def with_animals_from(table: Path, images: Sequence[Image]) -> list[Image]:
     listed: dict[str, Image] = {}
     for row in read_animal_table(table):
         try:
-            image = finder.find(row.image)
+            named = finder.in_one_file(row.image)
         except InputError as error:
             strays.append(f"row {row.row}: {error}")
             continue
-        image = replace(image, animal=row.animal, group=row.group, extras=row.extras)
-        if listed.setdefault(image.name, image) != image:
-            raise InputError(f"{table}: row {row.row}: {image.name} is listed twice, differently")
+        for image in named:
+            extras = image.extras | row.extras
+            image = replace(image, animal=row.animal, group=row.group, extras=extras)
+            if listed.setdefault(image.name, image) != image:
+                where = f"{table}: row {row.row}"
+                raise InputError(f"{where}: {image.name} is listed twice, differently")
     # A stray row beside an image without one is most likely a slip in its name.
     if strays and len(listed) < len(images):
         raise InputError(f"{table}: {some_of(strays)}")

@@ -1,16 +1,16 @@
 """Making a study, and adding images to it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from napari_pnn.errors import InputError
-from napari_pnn.formats.images import find_images
+from napari_pnn.errors import InputError, MissingChoiceError
+from napari_pnn.formats.images import find_images, image_path, list_series, sets_at
 from napari_pnn.progress import Progress, silent, track
 from napari_pnn.study.records import Image, Kind, Origin, Point, Position, Status
 from napari_pnn.study.store import Study, refuse_existing
 from napari_pnn.workflows.animals import census, with_animals_from
-from napari_pnn.workflows.images import ReadOptions, inspect_image, read_pixels
+from napari_pnn.workflows.images import ReadOptions, inspect_images, read_pixels
 from napari_pnn.workflows.outcome import Outcome, counted, noting, some_of
 
 _Newcomer = tuple[Image, Position | None]
@@ -34,7 +34,7 @@ def new_study(
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     problems: list[str] = []
-    newcomers = _inspect(files or find_images(folder), folder, kind, options, problems, progress)
+    newcomers = _inspect(files or _find(folder, options), folder, kind, options, problems, progress)
     if not newcomers:
         raise InputError(some_of(problems) or f"{folder}: no images in this folder")
     if table is not None:
@@ -59,11 +59,16 @@ def add_images(
         options,
         channel=options.channel or settings.channel,
         series=options.series or settings.series,
+        time=options.time or settings.time,
+        stack=settings.folders_are_stacks,
     )
-    known = {folder / image.path for image in study.images()}
-    fresh = [file for file in files or find_images(folder) if file not in known]
+    present = study.images()
+    known = {image_path(study.file_of(image).resolve()) for image in present}
+    found = files or _find(folder, options)
+    fresh = [file for file in found if image_path(file.resolve()) not in known]
     problems: list[str] = []
-    newcomers = _inspect(fresh, folder, study.kind, options, problems, progress)
+    names = {image.name for image in present}
+    newcomers = _inspect(fresh, folder, study.kind, options, problems, progress, names)
     _admit(study, newcomers, options)
     return Outcome(f"Added {counted(len(newcomers), 'image')}.", problems)
 
@@ -73,6 +78,24 @@ def change_settings(study: Study, **values: object) -> None:
         edit.set(**values)
 
 
+def _find(folder: Path, options: ReadOptions) -> list[Path]:
+    if options.interactive and options.stack is None:
+        for stack in filter(Path.is_dir, find_images(folder, folders_are_stacks=True)):
+            if files := _could_be_planes(stack):
+                message = f"{stack}: holds numbered files, {files[0].name} to {files[-1].name}"
+                raise MissingChoiceError(message, "stack")
+    return find_images(folder, folders_are_stacks=bool(options.stack))
+
+
+def _could_be_planes(folder: Path) -> list[Path]:
+    """Its numbered files, unless their sizes differ, as those of cropped nets do."""
+    try:
+        list_series(folder)
+    except InputError:
+        return []
+    return next(list(planes.files.values()) for planes in sets_at(folder) if not planes.is_tagged)
+
+
 def _inspect(
     files: Sequence[Path],
     folder: Path,
@@ -80,14 +103,19 @@ def _inspect(
     options: ReadOptions,
     problems: list[str],
     progress: Progress,
+    names_in_use: Iterable[str] = (),
 ) -> list[_Newcomer]:
-    newcomers = []
-    for file in track(files, progress, "Reading images"):
+    newcomers, names = [], set(names_in_use)
+    for file in track(list(dict.fromkeys(map(image_path, files))), progress, "Reading images"):
+        path = file.relative_to(folder)
+        group, animal = path.parts[:2] if len(path.parts) > 2 else ("", "")
         with noting(problems):
-            image = inspect_image(file, file.relative_to(folder).as_posix(), options)
-            if len(folders := PurePosixPath(image.path).parent.parts) >= 2:
-                image = replace(image, group=folders[0], animal=folders[1])
-            newcomers.append((image, _cropped_net(file, image) if kind is Kind.NETS else None))
+            for image in inspect_images(file, path.as_posix(), options, problems):
+                if image.name in names:
+                    raise InputError(f"{file}: there is an image {image.name} already; rename it")
+                names.add(image.name)
+                net = _cropped_net(file, image) if kind is Kind.NETS else None
+                newcomers.append((replace(image, group=group, animal=animal), net))
     return newcomers
 
 
@@ -103,7 +131,8 @@ def _cropped_net(file: Path, image: Image) -> Position:
 def _admit(study: Study, newcomers: Sequence[_Newcomer], options: ReadOptions) -> None:
     # Not undoable, as everything else hangs on the images.
     with study.history.edit(f"Add {counted(len(newcomers), 'image')}", undoable=False) as edit:
-        edit.set(channel=options.channel, series=options.series)
+        edit.set(channel=options.channel, series=options.series, time=options.time)
+        edit.set(folders_are_stacks=bool(options.stack))
         for image, net in newcomers:
             stored = edit.insert(image)
             if net is not None:

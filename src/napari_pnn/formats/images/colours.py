@@ -1,5 +1,7 @@
 """Telling a colour image from one channel that was saved as RGB."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 
 _RGB = {0: "red", 1: "green", 2: "blue"}
@@ -28,6 +30,21 @@ def colour_channels(rgb: np.ndarray, noise: float = 0) -> dict[int, str]:
         return dict(_RGB)
     lit = tuple(position for position in _RGB if spreads[position] <= max(peaks[position], 0))
     return {brightest: _TINTS[lit]}
+
+
+def colours_of(plane: Callable[..., np.ndarray]) -> Callable[[int, int, int], dict[int, str]]:
+    return lambda time, z, channel: colour_channels(plane(time, z, channel))
+
+
+def common_colours(of_planes: Iterable[dict[int, str]]) -> dict[int, str]:
+    """What the planes of a stack agree on. Grey or black ones go along with any tint."""
+    common = {0: ""}
+    for colours in of_planes:
+        if any(colours.values()):
+            if len(colours) > 1 or (any(common.values()) and colours != common):
+                return dict(_RGB)
+            common = colours
+    return common
 
 
 def _spread(first: np.ndarray, second: np.ndarray) -> float:

@@ -1,6 +1,6 @@
 """PNG and JPEG: one plane, and no calibration, because their dpi is about paper."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,7 +24,9 @@ def open_png(path: Path) -> Iterator[list[Source]]:
     # Pillow would cut 16-bit colour down to 8 bits.
     pixels = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
     is_grey = pixels.shape[-1] < 3  # The second sample is alpha.
-    yield [_plane(pixels, {0: ""} if is_grey else colour_channels(pixels))]
+    yield [
+        _plane(pixels[..., 0]) if is_grey else _plane(pixels, lambda *_: colour_channels(pixels))
+    ]
 
 
 @contextmanager
@@ -32,10 +34,10 @@ def open_jpeg(path: Path) -> Iterator[list[Source]]:
     with JpegImageFile(path) as image:
         _check_size(path, image)
         if image.mode == "L":
-            yield [_plane(np.atleast_3d(np.array(image)), {0: ""})]
+            yield [_plane(np.array(image))]
         else:
-            channels = colour_channels(_block_colours(path), _block_noise(image))
-            yield [_plane(np.array(image.convert("RGB")), channels)]
+            noise, pixels = _block_noise(image), np.array(image.convert("RGB"))
+            yield [_plane(pixels, lambda *_: colour_channels(_block_colours(path), noise))]
 
 
 def _check_size(path: Path, image: Image.Image) -> None:
@@ -43,8 +45,11 @@ def _check_size(path: Path, image: Image.Image) -> None:
     check_claimed_size(path, image.width * image.height * len(image.getbands()))
 
 
-def _plane(pixels: np.ndarray, channels: dict[int, str]) -> Source:
-    return Source("YXC", pixels.shape, pixels.dtype, lambda: pixels, channels)
+def _plane(pixels: np.ndarray, colours: Callable[..., dict[int, str]] | None = None) -> Source:
+    height, width = pixels.shape[:2]
+    return Source(
+        height=height, width=width, dtype=pixels.dtype, plane=lambda *_: pixels, colours=colours
+    )
 
 
 def _block_noise(image: JpegImageFile) -> float:

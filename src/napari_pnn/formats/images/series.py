@@ -1,5 +1,6 @@
-"""What an image file holds, and how a user picks a series and a channel from it."""
+"""What an image file holds, and how a user picks a series, a channel and a time point from it."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,32 +8,57 @@ from pathlib import Path
 
 from napari_pnn.errors import InputError, MissingChoiceError
 
+_SQUARE_TOLERANCE = 0.01
+_MOST_LISTED = 12
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Series:
-    """One image of a file. `axes` are in the order TZCYX, without T, Z or C of length 1."""
+    """One image of a file."""
 
     index: int
     name: str
-    axes: str
-    shape: tuple[int, ...]
+    times: int
+    planes: int
+    height: int
+    width: int
     pixel_um: float | None
+    y_um: float | None
     z_um: float | None
     bits: int
     dtype: str
     channels: tuple[str, ...]
+    acquisition: tuple[dict[str, float], ...]  # for each channel
+    flaw: str = ""
 
     @property
-    def planes(self) -> int:
-        return self.shape[self.axes.index("Z")] if "Z" in self.axes else 1
+    def axes(self) -> str:
+        """In the order TZCYX, without those of length 1."""
+        return "".join(self._sizes)
 
     @property
-    def height(self) -> int:
-        return self.shape[-2]
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._sizes.values())
 
     @property
-    def width(self) -> int:
-        return self.shape[-1]
+    def obstacle(self) -> str:
+        """Why nothing can be measured in this series, if so."""
+        x_um, y_um = self.pixel_um, self.y_um
+        if self.flaw:
+            return self.flaw
+        if self.height == 1:
+            return "it is a line or XZ scan, not a picture in X and Y"
+        if x_um and y_um and not math.isclose(x_um, y_um, rel_tol=_SQUARE_TOLERANCE):
+            return (
+                f"its pixels are not square ({x_um:.4g} µm wide, {y_um:.4g} µm high); "
+                "resample it, for example with Fiji's Image > Scale"
+            )
+        return ""
+
+    @property
+    def _sizes(self) -> dict[str, int]:
+        sizes = {"T": self.times, "Z": self.planes, "C": len(self.channels), "Y": self.height}
+        return {axis: size for axis, size in sizes.items() if size > 1} | {"X": self.width}
 
 
 def choose_series(path: Path, all_series: Sequence[Series], wanted: str | None) -> Series:
@@ -44,6 +70,17 @@ def choose_series(path: Path, all_series: Sequence[Series], wanted: str | None) 
 def choose_channel(path: Path, series: Series, wanted: str | None) -> int:
     """The index of the channel of that name, or of that number from 1."""
     return _choose(path, series.channels, wanted, option="channel", plural="channels")
+
+
+def choose_time(path: Path, series: Series, wanted: str | None) -> int:
+    """The index of the time point of that number from 1."""
+    if wanted is None and series.times > 1:
+        message = f"{path}: has {series.times} time points; choose one"
+        raise MissingChoiceError(message, "time", tuple(map(str, range(1, series.times + 1))))
+    number = (wanted or "1").strip()
+    if not (number.isdecimal() and 1 <= int(number) <= series.times):
+        raise InputError(f"{path}: has no time point {wanted!r}; they run from 1 to {series.times}")
+    return int(number) - 1
 
 
 def distinct_names(names: Sequence[str], kind: str) -> tuple[str, ...]:
@@ -64,7 +101,8 @@ def distinct_names(names: Sequence[str], kind: str) -> tuple[str, ...]:
 def _choose(
     path: Path, names: tuple[str, ...], wanted: str | None, *, option: str, plural: str
 ) -> int:
-    listing = ", ".join(f"{number} = {name}" for number, name in enumerate(names, start=1))
+    listing = ", ".join(f"{n} = {name}" for n, name in enumerate(names[:_MOST_LISTED], start=1))
+    listing += ", …" * (len(names) > _MOST_LISTED)
     if wanted is None:
         if len(names) == 1:
             return 0

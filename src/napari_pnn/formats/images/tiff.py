@@ -1,11 +1,10 @@
-"""TIFF, be it ImageJ's, OME's or plain."""
+"""TIFF, be it ImageJ's, OME's, Zeiss's LSM or plain."""
 
-import logging
 import math
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +12,27 @@ import tifffile
 
 from napari_pnn.errors import InputError
 from napari_pnn.formats.atomic import replacing
-from napari_pnn.formats.images.colours import colour_channels
-from napari_pnn.formats.images.source import Source, check_claimed_size, damaged
-from napari_pnn.formats.images.tiff_metadata import Metadata, imagej_metadata, ome_metadata
+from napari_pnn.formats.images.colours import colours_of
+from napari_pnn.formats.images.source import (
+    Channel,
+    Source,
+    check_claimed_size,
+    damaged,
+    name_at,
+    positions,
+    silence,
+)
+from napari_pnn.formats.images.tiff_metadata import (
+    Metadata,
+    imagej_metadata,
+    lsm_metadata,
+    ome_metadata,
+)
 
-# tifffile logs damage and reads on. We report it in one line, so its own stay off the terminal.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
+silence("tifffile")
 
-# Pages without a stated meaning (I, Q) are planes, and a pixel's samples (S) are channels.
-_OUR_AXES = str.maketrans("IQS", "ZZC")
+# Pages without a stated meaning (I, Q) are planes.
+_OUR_AXES = str.maketrans("IQ", "ZZ")
 _COLOUR = (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
 _ALPHA = {tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA}
 
@@ -33,6 +44,8 @@ def open_tiff(path: Path) -> Iterator[list[Source]]:
         all_series = _image_series(tiff)
         if all_series[0].kind == "ome":
             metadata = ome_metadata(tiff.ome_metadata or "")
+        elif fields := tiff.lsm_metadata:
+            metadata = [lsm_metadata(fields)] * len(all_series)
         elif fields := tiff.imagej_metadata:
             _check_imagej_planes(path, all_series, fields.get("images", 1))
             metadata = [imagej_metadata(fields, series.keyframe) for series in all_series]
@@ -40,10 +53,13 @@ def open_tiff(path: Path) -> Iterator[list[Source]]:
             metadata = [Metadata()] * len(all_series)
         if len(metadata) != len(all_series):
             raise damaged(path, f"it holds {len(all_series)} of its {len(metadata)} series")
-        yield [_source(path, *pair) for pair in zip(all_series, metadata, strict=True)]
+        pairs = zip(all_series, metadata, strict=True)
+        yield [source for pair in pairs for source in _sources(path, *pair)]
 
 
-def write_tiff(path: Path, stack: np.ndarray, pixel_um: float | None, z_um: float | None = None) -> None:
+def write_tiff(
+    path: Path, stack: np.ndarray, pixel_um: float | None, z_um: float | None = None
+) -> None:
     """Save (Y, X) or (Z, Y, X) so that Fiji opens it, calibrated if the pixel size is known."""
     fields = {"axes": "ZYX"[-stack.ndim :], "unit": pixel_um and "micron", "spacing": z_um}
     fields = {name: value for name, value in fields.items() if value}
@@ -69,50 +85,61 @@ def _image_series(tiff: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
     return found
 
 
-def _source(path: Path, series: tifffile.TiffPageSeries, metadata: Metadata) -> Source:
-    check_claimed_size(path, math.prod(series.shape) * series.dtype.itemsize)
+def _sources(path: Path, series: tifffile.TiffPageSeries, metadata: Metadata) -> Iterator[Source]:
+    files = {page.parent for page in series if page} if series.is_multifile else {series.parent}
+    check_claimed_size(path, series.nbytes, sum(file.filehandle.size for file in files if file))
     _check_pixel_data(path, series)
-    sizes = zip(series.axes, series.shape, strict=True)
-    kept = [(axis, size) for axis, size in sizes if size > 1 or axis in "YX"]
-    axes = "".join(axis for axis, _ in kept).translate(_OUR_AXES)
-    shape = tuple(size for _, size in kept)
-    if len(set(axes)) < len(axes) or not set("YX") <= set(axes) <= set("TZCYX"):
+    page = series.keyframe
+    # An LSM of two or three stains calls itself RGB.
+    is_rgb = page.photometric in _COLOUR and series.kind != "lsm"
+    has_alpha = page.samplesperpixel == 2 and bool(set(page.extrasamples) & _ALPHA)
+    meanings = _OUR_AXES if is_rgb or has_alpha else _OUR_AXES | str.maketrans("S", "C")
+    kept = [(a, n) for a, n in zip(series.axes, series.shape, strict=True) if n > 1 or a in "YX"]
+    sizes = {axis.translate(meanings): size for axis, size in kept}
+    if len(sizes) < len(kept) or "X" not in sizes:
         raise InputError(
-            f"{path}: does not say which of its axes ({' × '.join(map(str, shape))}) are planes "
-            "and which channels; save it from Fiji as a hyperstack"
+            f"{path}: does not say which of its axes ({' × '.join(str(n) for _, n in kept)}) are "
+            "planes and which channels; save it from Fiji as a hyperstack"
         )
     if series.dtype.kind not in "buif":
         raise InputError(f"{path}: holds {series.dtype} values, which are not intensities")
+    count = sizes.get("C", 1)
 
-    @cache
-    def load() -> np.ndarray:
-        if series.dataoffset is None:
-            return series.asarray().reshape(shape)
-        stored = series.dtype.newbyteorder(series.keyframe.parent.byteorder)
-        file = series.keyframe.parent.filehandle.path
-        return np.memmap(file, stored, "r", series.dataoffset, shape)
+    def plane(position: dict[str, int], time: int, z: int, channel: int) -> np.ndarray:
+        at = position | {"T": time, "Z": z, "C": channel} | ({"S": 0} if has_alpha else {})
+        pixels = _read(series, tuple(sizes.values()), tuple(at.get(a, slice(None)) for a in sizes))
+        left = [axis for axis in sizes if axis not in at]
+        return np.atleast_2d(pixels.transpose([left.index(a) for a in "YXS" if a in left]))
 
+    for position in positions({a: size for a, size in sizes.items() if a not in "TZCYXS"}):
+        yield Source(
+            times=sizes.get("T", 1),
+            planes=sizes.get("Z", 1),
+            height=sizes.get("Y", 1),
+            width=sizes["X"],
+            dtype=np.dtype(np.uint8) if series.dtype == bool else series.dtype,
+            plane=partial(plane, position),
+            colours=colours_of(partial(plane, position)) if is_rgb else None,
+            channels=metadata.channels if len(metadata.channels) == count else [Channel()] * count,
+            name=name_at(series.name, position),
+            bits=metadata.bits or int(np.max(page.bitspersample)),
+            x_um=metadata.x_um,
+            y_um=metadata.y_um,
+            z_um=metadata.z_um,
+        )
+
+
+def _read(
+    series: tifffile.TiffPageSeries, shape: tuple[int, ...], index: tuple[int | slice, ...]
+) -> np.ndarray:
+    """One plane, decoding no more than the page that holds it."""
     page = series.keyframe
-    if page.photometric in _COLOUR:
-        channels = colour_channels(np.moveaxis(load(), axes.index("C"), -1))
-    elif page.samplesperpixel == 2 and set(page.extrasamples) & _ALPHA:
-        channels = {0: ""}
-    else:
-        count = shape[axes.index("C")] if "C" in axes else 1
-        names = metadata.channel_names
-        channels = dict(enumerate(names if len(names) == count else [""] * count))
-    return Source(
-        axes=axes,
-        shape=shape,
-        dtype=np.dtype(np.uint8) if series.dtype == bool else series.dtype,
-        load=load,
-        channels=channels,
-        name=series.name,
-        bits=metadata.bits or int(np.max(page.bitspersample)),
-        x_um=metadata.x_um,
-        y_um=metadata.y_um,
-        z_um=metadata.z_um,
-    )
+    if series.dataoffset is not None:  # ImageJ lists only the first page of a file above 4 GB
+        stored = series.dtype.newbyteorder(page.parent.byteorder)
+        return np.memmap(page.parent.filehandle.path, stored, "r", series.dataoffset, shape)[index]
+    split = next(n for n in range(len(shape)) if math.prod(shape[n:]) == page.size)
+    number = int(np.ravel_multi_index(index[:split], shape[:split])) if split else 0  # type: ignore[arg-type]
+    return series.asarray(key=number).reshape(shape[split:])[index[split:]]
 
 
 def _check_page_chain(path: Path, tiff: tifffile.TiffFile) -> None:

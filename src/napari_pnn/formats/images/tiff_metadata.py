@@ -1,7 +1,5 @@
-"""Calibration and names as ImageJ and OME write them into a TIFF."""
+"""Calibration and names as ImageJ, OME and Zeiss LSM write them into a TIFF."""
 
-import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,25 +7,12 @@ from xml.etree import ElementTree
 
 import tifffile
 
-_MICRONS_PER_UNIT = {
-    unit.casefold(): microns
-    for microns, units in {
-        1e-6: ("pm",),
-        1e-4: ("Å", "angstrom"),
-        1e-3: ("nm", "nanometer", "nanometre"),
-        1.0: ("µm", "um", "micron", "micrometer", "micrometre"),
-        1e3: ("mm", "millimeter", "millimetre"),
-        1e4: ("cm", "centimeter", "centimetre"),
-        1e6: ("m", "meter", "metre"),
-        25400.0: ("inch", "inche", "in"),
-    }.items()
-    for unit in units
-}
+from napari_pnn.formats.images.source import Channel, acquisition, percent_passed
+from napari_pnn.formats.images.units import microns
+
 # Fiji turns a dpi tag into a calibration in inches or cm. Even 4,800 dpi is coarser than this.
 _PAPER_UNITS = ("inch", "cm")
 _FINEST_PAPER_UM = 5.0
-# Microscopes write steps such as 1e-13 where there is none.
-_SMALLEST_UM = 1e-5
 _TIFFFILE_IMAGEJ_VERSION = "1.11a"
 
 
@@ -37,7 +22,7 @@ class Metadata:
     y_um: float | None = None
     z_um: float | None = None
     bits: int | None = None
-    channel_names: tuple[str, ...] = ()
+    channels: tuple[Channel, ...] = ()
 
 
 def ome_metadata(xml: str) -> list[Metadata]:
@@ -48,7 +33,7 @@ def ome_metadata(xml: str) -> list[Metadata]:
             y_um=_ome_size(pixels, "Y"),
             z_um=_ome_size(pixels, "Z"),
             bits=int(pixels.get("SignificantBits", 0)) or None,
-            channel_names=tuple(c.get("Name", "") for c in pixels.iterfind("{*}Channel")),
+            channels=tuple(map(_ome_channel, pixels.iterfind("{*}Channel"))),
         )
         for pixels in ElementTree.fromstring(xml).iterfind("{*}Image/{*}Pixels[{*}TiffData]")
     ]
@@ -56,23 +41,58 @@ def ome_metadata(xml: str) -> list[Metadata]:
 
 def imagej_metadata(fields: Mapping[str, Any], page: tifffile.TiffPage) -> Metadata:
     unit = str(fields.get("unit", ""))
-    x_um = _microns(_pixel_size(page, "XResolution"), unit)
+    x_um = microns(_pixel_size(page, "XResolution"), unit)
     if x_um is None or (unit in _PAPER_UNITS and x_um > _FINEST_PAPER_UM):
-        return Metadata(channel_names=_imagej_channel_names(fields))
+        return Metadata(channels=_imagej_channels(fields))
     z_unit = str(fields.get("zunit", unit))
     # ImageJ itself leaves out a spacing of exactly 1; other writers leave out an unknown one.
     by_imagej = fields.get("ImageJ") != _TIFFFILE_IMAGEJ_VERSION
-    unstated_spacing = 1 if by_imagej and _microns(1, z_unit) == 1 else None
+    unstated_spacing = 1 if by_imagej and microns(1, z_unit) == 1 else None
     return Metadata(
         x_um=x_um,
-        y_um=_microns(_pixel_size(page, "YResolution"), str(fields.get("yunit", unit))),
-        z_um=_microns(fields.get("spacing", unstated_spacing), z_unit),
-        channel_names=_imagej_channel_names(fields),
+        y_um=microns(_pixel_size(page, "YResolution"), str(fields.get("yunit", unit))),
+        z_um=microns(fields.get("spacing", unstated_spacing), z_unit),
+        channels=_imagej_channels(fields),
+    )
+
+
+def lsm_metadata(fields: Mapping[str, Any]) -> Metadata:
+    tracks = [t for t in fields.get("ScanInformation", {}).get("Tracks", ()) if t.get("Acquire")]
+    channels = tuple(
+        Channel(
+            detector.get("DyeName") or detector.get("ChannelName", ""),
+            acquisition(
+                laser=sum(line.get("Power", 0) for line in track.get("IlluminationChannels", ())),
+                gain=detector.get("DetectorGainFirst"),
+                offset=detector.get("AmplifierOffsFirst"),
+            ),
+        )
+        for track in tracks
+        for detector in track.get("DetectionChannels", ())
+        if detector.get("Acquire")
+    )
+    if len(channels) != fields["DimensionChannels"]:  # a spectral scan, or channels made later
+        channels = tuple(map(Channel, fields.get("ChannelColors", {}).get("ColorNames", ())))
+    depths = [c.get("BitsPerSample", 0) for track in tracks for c in track.get("DataChannels", ())]
+    x_um, y_um, z_um = (microns(fields[f"VoxelSize{axis}"], "m") for axis in "XYZ")
+    return Metadata(x_um, y_um, z_um, max(depths, default=None), channels)
+
+
+def _ome_channel(channel: ElementTree.Element) -> Channel:
+    settings = {part.tag.rpartition("}")[2]: part.attrib for part in channel}
+    detector = settings.get("DetectorSettings", {})
+    return Channel(
+        channel.get("Name", ""),
+        acquisition(
+            laser=percent_passed(settings.get("LightSourceSettings", {}).get("Attenuation")),
+            gain=detector.get("Voltage") or detector.get("Gain"),
+            offset=detector.get("Offset"),
+        ),
     )
 
 
 def _ome_size(pixels: ElementTree.Element, axis: str) -> float | None:
-    return _microns(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm"))
+    return microns(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm"))
 
 
 def _pixel_size(page: tifffile.TiffPage, tag: str) -> float | None:
@@ -80,18 +100,7 @@ def _pixel_size(page: tifffile.TiffPage, tag: str) -> float | None:
     return units / pixels if pixels else None
 
 
-def _microns(length: float | str | None, unit: str) -> float | None:
-    """A length in µm, or None if it or its unit means nothing, as "pixel" does."""
-    unescaped = re.sub(r"\\u([0-9A-Fa-f]{4})", lambda code: chr(int(code[1], 16)), unit)
-    try:
-        factor = _MICRONS_PER_UNIT[unescaped.strip().casefold().removesuffix("s")]
-        microns = abs(float(length or 0)) * factor
-    except (KeyError, ValueError):
-        return None
-    return microns if _SMALLEST_UM < microns < math.inf else None
-
-
-def _imagej_channel_names(fields: Mapping[str, Any]) -> tuple[str, ...]:
+def _imagej_channels(fields: Mapping[str, Any]) -> tuple[Channel, ...]:
     """ImageJ labels planes, not channels. Labels that repeat in every slice name the channels."""
     labels = fields.get("Labels")
     count = fields.get("channels", 1)
@@ -100,4 +109,4 @@ def _imagej_channel_names(fields: Mapping[str, Any]) -> tuple[str, ...]:
     names = [label.partition("\n")[0] for label in labels]
     repeats = names == names[:count] * (len(names) // count)
     is_position = names[0].startswith("c:1/")  # As Bio-Formats labels planes.
-    return tuple(names[:count]) if repeats and not is_position else ()
+    return tuple(map(Channel, names[:count])) if repeats and not is_position else ()

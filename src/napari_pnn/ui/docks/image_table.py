@@ -1,4 +1,4 @@
-"""The study's images as a table in which animals, groups and pixel sizes can be typed."""
+"""The study's images as a table in which animals, groups, sizes and other columns can be typed."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ _COLUMNS = {
     "pixel_um": "µm/px",
     "z_um": "z µm",
 }
-_NAMES, _SIZES = ("animal", "group"), ("pixel_um", "z_um")
+_FIXED, _SIZES = ("name", "progress"), ("pixel_um", "z_um")
 _ROOT = QModelIndex()
 
 
@@ -72,6 +72,7 @@ class _ImageModel(QAbstractTableModel):
     def __init__(self, workspace: Workspace, view: ImageTable) -> None:
         super().__init__(view)
         self.images: list[Image] = []
+        self._extras: list[str] = []  # the lab's own columns, which follow the plugin's
         self._workspace = workspace
         self._view = view
         self._tallies: dict[int, Tally] = {}
@@ -80,11 +81,13 @@ class _ImageModel(QAbstractTableModel):
         study, images = self._workspace.study, self._workspace.images
         self._tallies = study.tallies() if study else {}
         # A reset would close the cell that is being typed in, and drop the selection.
+        extras = list(dict.fromkeys(column for image in images for column in image.extras))
         same_rows = [image.id for image in images] == [image.id for image in self.images]
-        if not same_rows:
+        is_reshaped = not same_rows or extras != self._extras
+        if is_reshaped:
             self.beginResetModel()
-        self.images = images
-        if not same_rows:
+        self.images, self._extras = images, extras
+        if is_reshaped:
             self.endResetModel()
         self._view.viewport().update()
 
@@ -98,22 +101,24 @@ class _ImageModel(QAbstractTableModel):
         return len(self.images)
 
     def columnCount(self, parent: QModelIndex = _ROOT) -> int:
-        return len(_COLUMNS)
+        return len(_COLUMNS) + len(self._extras)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
         if orientation == Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole:
-            return list(_COLUMNS.values())[section]
+            return [*_COLUMNS.values(), *self._extras][section]
         return None
 
     def flags(self, index: QModelIndex) -> Qt.ItemFlag:
         flags = super().flags(index)
-        editable = list(_COLUMNS)[index.column()] in (*_NAMES, *_SIZES)
+        editable = self._field(index) not in _FIXED
         return flags | Qt.ItemFlag.ItemIsEditable if editable else flags
 
     def data(self, index: QModelIndex, role: int = 0) -> Any:
         if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole):
             return None
-        image, column = self.images[index.row()], list(_COLUMNS)[index.column()]
+        image, column = self.images[index.row()], self._field(index)
+        if column is None:
+            return image.extras.get(self._extra(index), "")
         if column == "progress":
             tally = self._tallies.get(image.id, Tally())
             waiting = f" +{tally.undecided}?" * bool(tally.undecided)
@@ -123,14 +128,21 @@ class _ImageModel(QAbstractTableModel):
 
     def setData(self, index: QModelIndex, value: Any, role: int = 0) -> bool:
         """What is typed goes into all selected rows."""
-        column = list(_COLUMNS)[index.column()]
+        column = self._field(index)
         rows = self._view.selected_rows() | {index.row()}
         if len(rows) == 1 and value == (self.data(index) or ""):
             return False  # a rounded size must not replace the exact one
         images = [self.images[row] for row in sorted(rows)]
         with self._workspace.editing() as study:
-            if column in _NAMES:
-                animals.assign(study, images, **{column: value})
-            else:
+            if column in _SIZES:
                 animals.calibrate(study, images, **{column: parse_size(value)})
+            else:
+                animals.assign(study, images, **{column or self._extra(index): value})
         return True
+
+    def _field(self, index: QModelIndex) -> str | None:
+        """None for a column of the lab's own."""
+        return list(_COLUMNS)[index.column()] if index.column() < len(_COLUMNS) else None
+
+    def _extra(self, index: QModelIndex) -> str:
+        return self._extras[index.column() - len(_COLUMNS)]

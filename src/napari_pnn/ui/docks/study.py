@@ -1,5 +1,6 @@
 """The Study dock: start or open a study, and see its images, animals and groups."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -13,15 +14,15 @@ from napari_pnn.ui.docks.dock import Dock
 from napari_pnn.ui.docks.exchange import TABLES, ask_to_export
 from napari_pnn.ui.docks.image_bar import ImageBar
 from napari_pnn.ui.docks.image_table import ImageTable
+from napari_pnn.ui.docks.name_parts import NamePartsDialog
 from napari_pnn.ui.docks.panel import Panel, highlight
 from napari_pnn.ui.workspace import Workspace
-from napari_pnn.workflows import animals, studies
-from napari_pnn.workflows.images import ReadOptions
+from napari_pnn.workflows import animals, relinking, studies
+from napari_pnn.workflows.images import ASKING
 from napari_pnn.workflows.lone_images import study_for
 from napari_pnn.workflows.outcome import Outcome
 
 _KINDS = {Kind.SPINES: "Dendrites", Kind.NETS: "One net each", Kind.FIELDS: "Fields of nets"}
-_AS_THE_FILES_SAY = ReadOptions(overrule_files=False)
 
 
 class StudyDock(Dock):
@@ -69,15 +70,27 @@ class StudyPanel(StudyChooser):
         super().build()
         self._images = ImageBar(self)
         self.row(self._images)
+        self._find = self.button("Find moved images…", self._relink, tip="By their content")
+        self._accept = self.button("Accept changed file…", self._ask_to_accept)
+        self.row(self._find, self._accept)
+        self.workspace.told.connect(self._offer_relinking)
         self.table = ImageTable(self.workspace)
         self.column.addWidget(self.table, stretch=100)
         self.label("Double-click a cell to change it in all selected rows.")
         self.row(
             self.button("Read animal table…", self._read_table, tip="With image, animal and group"),
+            self.button(
+                "Fill from names…",
+                lambda: NamePartsDialog(self.workspace).open(),
+                tip="Animal, group and other columns from parts of the file names",
+            ),
+        )
+        self.row(
             self.button("Add new images", self._add_images, tip="From the study's image folder"),
+            self.button("Export tables…", lambda: ask_to_export(self)),
         )
         self._go_on = self.button("", self._go_to_work)
-        self.row(self._go_on, self.button("Export tables…", lambda: ask_to_export(self)))
+        self.row(self._go_on)
 
     def refresh(self) -> None:
         study = self.workspace.study
@@ -88,10 +101,34 @@ class StudyPanel(StudyChooser):
         self._go_on.setText("Go to spines" if study.kind is Kind.SPINES else "Go to nets")
         self._images.refresh()
         self.table.refresh()
-        highlight(self._go_on, self)
+        self._offer_relinking()
 
     def refresh_points(self) -> None:
         self.table.refresh_current()
+
+    def _offer_relinking(self) -> None:
+        """When the current image could not be shown."""
+        study, image = self.workspace.study, self.workspace.image
+        is_lost = bool(image and self.workspace.message_is_error and self.bench.image.layer is None)
+        self._find.setVisible(is_lost)
+        self._accept.setVisible(bool(is_lost and study and image and study.file_of(image).exists()))
+        highlight(self._find if is_lost else self._go_on, self)
+
+    def _relink(self) -> None:
+        if folder := self.ask_folder("Choose the folder that the images are in now"):
+            _run_and_show_again(self.workspace, relinking.relink, folder)
+
+    def _ask_to_accept(self) -> None:
+        image = self.workspace.image
+        assert image is not None
+        accept = partial(_run_and_show_again, self.workspace, relinking.accept_changed_file, image)
+        questions.choose(
+            self.workspace.window,
+            f"{image.name} is not the file that its points were marked on. Accept it only if it "
+            "shows the same field, for example saved again from Fiji. Its points stay where they "
+            "are, and measurements will use the new pixels.",
+            {"Use the changed file": accept},
+        )
 
     def _go_to_work(self) -> None:
         self.bench.show_dock(SPINES if self.workspace.holds(Kind.SPINES) else NETS)
@@ -103,7 +140,16 @@ class StudyPanel(StudyChooser):
 
     def _add_images(self) -> None:
         study = self.workspace.study
-        self.workspace.run("Reading images", studies.add_images, study, options=_AS_THE_FILES_SAY)
+        self.workspace.run("Reading images", studies.add_images, study, options=ASKING)
+
+
+def _run_and_show_again(workspace: Workspace, mend: Callable[..., Outcome], what: object) -> None:
+    def show_again(_: Outcome) -> None:
+        if image := workspace.image:
+            workspace.show(None)
+            workspace.show(image.id)
+
+    workspace.run("Relinking", mend, workspace.study, what, then=show_again)
 
 
 def _start_study(workspace: Workspace, folder: Path, kind: Kind) -> None:
@@ -118,6 +164,4 @@ def _start_study(workspace: Workspace, folder: Path, kind: Kind) -> None:
         workspace.tell("These images have a study already, so that one is open.")
     else:
         arguments = path, folder, kind
-        workspace.run(
-            "Reading images", studies.new_study, *arguments, then=made, options=_AS_THE_FILES_SAY
-        )
+        workspace.run("Reading images", studies.new_study, *arguments, then=made, options=ASKING)
