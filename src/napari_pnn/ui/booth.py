@@ -27,7 +27,6 @@ class Booth(QObject):
         self._workspace = workspace
         self._layers: list[layers.Layer] = []
         self._shown: tuple[int, int] | None = None
-        self._tile = (0, 0)
         self._study: Study | None = None
         workspace.changed.connect(self._follow)
 
@@ -40,10 +39,7 @@ class Booth(QObject):
         with self._workspace.editing() as self._study:
             self.rater = rater = rating.join(round_, name)
             self.position = len(rater.ratings())
-            # One size for all, so that neither the frame nor the zoom tells nets apart.
-            self._tile = tuple(
-                np.max([round_.pixels(n).shape for n in set(rater.sequence)], axis=0)
-            )
+            self._finish_without_galleries()
 
     def leave(self, *, finished: bool = False) -> None:
         with self._workspace.editing():
@@ -56,6 +52,7 @@ class Booth(QObject):
             with self._workspace.editing():
                 self.rater.rate(self.position, answer)
                 self.position += 1
+                self._finish_without_galleries()
 
     def go_back(self) -> None:
         # Not from the galleries, which show which nets belong together.
@@ -67,6 +64,12 @@ class Booth(QObject):
         self.colour_map = name
         for layer in self._layers[:1]:
             layer.colormap = name
+
+    def _finish_without_galleries(self) -> None:
+        """A round from a file has none, as they would tell which nets belong together."""
+        if self.rater and self.is_at_galleries and not self.rater.galleries:
+            self.leave(finished=not self.rater.finished)
+            self._workspace.tell("That was the last net. Save the answers, and send them back.")
 
     def _follow(self) -> None:
         workspace, viewer = self._workspace, self._workspace.viewer
@@ -89,9 +92,8 @@ class Booth(QObject):
         if self.rater and self.is_at_galleries:
             self._show_galleries(self.rater)
         elif self.rater:
-            self._show(
-                self.rater.round, self._framed(self.rater, self.rater.sequence[self.position])
-            )
+            round_ = self.rater.round
+            self._show(round_, round_.pixels(self.rater.sequence[self.position]))
 
     def _show(self, round_: Round, pixels: np.ndarray, name: str = "net") -> None:
         viewer = self._workspace.viewer
@@ -108,7 +110,8 @@ class Booth(QObject):
         layer.gamma, layer.colormap, layer.visible = 1.0, self.colour_map, True
 
     def _show_galleries(self, rater: Rater) -> None:
-        height, width = (round(side * 1.02) for side in self._tile)
+        tile = rater.round.tile(rater.sequence[0]).shape
+        height, width = (round(side * 1.02) for side in tile)
         rows = -(-max(map(len, rater.galleries.values())) // _GALLERY_COLUMNS)
         pitch = round((_GALLERY_COLUMNS + 0.25) * width)
         top = height // 4
@@ -118,7 +121,7 @@ class Booth(QObject):
             for place, net in enumerate(nets):
                 row, column = divmod(place, _GALLERY_COLUMNS)
                 y, x = top + row * height, gallery * pitch + column * width
-                wall[y : y + self._tile[0], x : x + self._tile[1]] = self._framed(rater, net)
+                wall[y : y + tile[0], x : x + tile[1]] = rater.round.pixels(net)
         self._show(rater.round, wall, "galleries")
         names = [f"Pattern {name}" for name in rater.galleries]
         titles = self._workspace.viewer.add_points(
@@ -132,11 +135,6 @@ class Booth(QObject):
         )
         titles.editable = False
         self._layers.append(titles)
-
-    def _framed(self, rater: Rater, net: int) -> np.ndarray:
-        pixels = rater.round.pixels(net).astype(np.float32)
-        spare = np.subtract(self._tile, pixels.shape)
-        return np.pad(pixels, [(extra // 2, extra - extra // 2) for extra in spare])
 
 
 def _placement(round_: Round) -> dict[str, object]:

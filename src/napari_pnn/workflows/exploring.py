@@ -18,7 +18,7 @@ from napari_pnn.workflows.patterns import Clustering, cluster_nets
 _MAP_VERSION = 1  # raise it when `embed` changes, to leave the old cache behind
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Exploration:
     """The clustered nets, light enough to hand to the window."""
 
@@ -37,6 +37,9 @@ class Exploration:
     @property
     def descriptors(self) -> np.ndarray:
         return self.hnds.reshape(len(self.hnds), -1)
+
+    def has_the_map_of(self, other: "Exploration") -> bool:
+        return self.settings.seed == other.settings.seed and np.array_equal(self.hnds, other.hnds)
 
     def shares_by_animal(self) -> pd.DataFrame:
         """Each animal's share of nets in each pattern."""
@@ -78,9 +81,11 @@ def score_pattern_counts(
 
 
 def net_pictures(
-    study: Study, point_ids: Sequence[int], *, progress: Progress = silent
+    study: Study, nets: pd.DataFrame, *, progress: Progress = silent
 ) -> dict[int, np.ndarray]:
-    """The crops of some nets, by id, on the study's 0–255 scale."""
-    wanted = set(point_ids)
-    nets = [net for net in describe_nets(study) if net.point.id in wanted]
-    return {n.point.id: crop_pixels(study, [n])[0] for n in track(nets, progress, "Reading nets")}
+    """The crops of some rows of `Exploration.nets`, by id, on the study's 0–255 scale."""
+    wanted, pictures = set(nets.id), {}
+    for image_id in track(nets.image_id.unique().tolist(), progress, "Reading nets"):
+        own = [net for net in describe_nets(study, study.image(image_id)) if net.point.id in wanted]
+        pictures |= dict(zip((net.point.id for net in own), crop_pixels(study, own), strict=True))
+    return pictures

@@ -47,7 +47,7 @@ class Clustering:
         return dict(zip(self.point_ids, self.patterns, strict=True))
 
     def is_current(self, study: Study) -> bool:
-        return self.inputs == _inputs(study)
+        return self.inputs == pattern_inputs(study)
 
 
 def stored_clustering(study: Study) -> Clustering | None:
@@ -57,7 +57,7 @@ def stored_clustering(study: Study) -> Clustering | None:
 
 def cluster_nets(study: Study, *, progress: Progress = silent) -> tuple[list[Net], Clustering]:
     """Describe all nets and sort them into patterns, which the study remembers."""
-    inputs, settings = _inputs(study), study.settings
+    inputs, settings = pattern_inputs(study), study.settings
     _check_vocabulary(settings)
     described = describe_nets(study, progress=part(progress, 0, 0.9))
     nets = [net for net in described if not net.point.excluded]
@@ -142,7 +142,8 @@ def _check_vocabulary(settings: Settings) -> None:
             )
 
 
-def _inputs(study: Study) -> str:
+def pattern_inputs(study: Study) -> str:
+    """A digest of all that the patterns depend on."""
     settings, (census,) = study.settings, study.records(NetCensus)
     values = [getattr(settings, name) for name in _PATTERN_SETTINGS]
     return digest(values, census.images, census.nets)

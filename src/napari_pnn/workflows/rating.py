@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import groupby
 from string import ascii_uppercase
 
 import numpy as np
@@ -52,14 +53,14 @@ def start_round(
     ]
     rows = typical if scope == Scope.TYPICAL else pool
     frame = _frame(study, [nets[row] for row in rows])
+    by_image = [list(some) for _, some in groupby(sorted(rows), lambda row: nets[row].image.id)]
     shown = []
-    for row in track(rows, part(progress, 0.5, 1), "Copying the nets"):
-        net, image = nets[row], nets[row].image
-        identity = NetIdentity(
-            net.point.id, image.name, image.animal, image.group, clustering.patterns[row]
-        )
-        tile = _tile(crop_pixels(study, [net])[0], frame, clustering.display_range)
-        shown.append(ShownNet(identity, tile, in_gallery=row in typical))
+    for some in track(by_image, part(progress, 0.5, 1), "Copying the nets"):
+        for row, pixels in zip(some, crop_pixels(study, [nets[row] for row in some]), strict=True):
+            point, image, pattern = nets[row].point, nets[row].image, clustering.patterns[row]
+            identity = NetIdentity(point.id, image.name, image.animal, image.group, pattern)
+            tile = _tile(pixels, frame, clustering.display_range)
+            shown.append(ShownNet(identity, tile, in_gallery=row in typical))
     study.rounds.start(
         random_code(),
         Scope(scope),

@@ -69,12 +69,11 @@ def _ratings(round_: Round) -> pd.DataFrame:
 
 def _descriptions(round_: Round) -> pd.DataFrame:
     key, fields = round_.key(), (*TRAITS, "description")
-    rows = [
-        (rater.name, key[rater.galleries[gallery][0]].pattern, gallery)
-        + tuple(answers.get(field, "") for field in fields)
-        for rater in round_.raters()
-        for gallery, answers in rater.descriptions().items()
-    ]
+    rows = []
+    for rater in round_.raters():
+        for gallery, answers in rater.descriptions().items():
+            pattern = key[rater.galleries[gallery][0]].pattern
+            rows.append((rater.name, pattern, gallery, *(answers.get(f, "") for f in fields)))
     table = pd.DataFrame(rows, columns=["rater", "pattern", "shown_as", *fields])
     return table.sort_values(["pattern", "rater"])
 

@@ -1,22 +1,27 @@
-"""The Blind rating dock: start a round, rate and describe, unblind."""
+"""The Blind rating dock: start a round, let raters in, unblind, and see what they said."""
 
 from collections.abc import Callable
-from functools import partial
+from pathlib import Path
 
-from qtpy.QtWidgets import QComboBox, QFormLayout, QLineEdit, QPlainTextEdit, QTabWidget, QWidget
+from qtpy.QtWidgets import QComboBox, QLineEdit, QPushButton, QSpinBox
 
-from napari_pnn.study.ratings import Rater, Round
+from napari_pnn.formats.portable_round import SUFFIX
+from napari_pnn.study.ratings import Rater, Round, Scope
 from napari_pnn.study.records import Kind
 from napari_pnn.ui import questions
-from napari_pnn.ui.booth import ANSWER_KEYS, COLOUR_MAPS
-from napari_pnn.ui.docks import NETS
+from napari_pnn.ui.docks import NETS, STUDY
 from napari_pnn.ui.docks.dock import Dock
 from napari_pnn.ui.docks.exchange import ask_to_export
 from napari_pnn.ui.docks.panel import Panel, highlight
-from napari_pnn.ui.keys import Key
-from napari_pnn.ui.workspace import Workspace
-from napari_pnn.workflows import rating
-from napari_pnn.workflows.rating_results import TRAITS
+from napari_pnn.ui.docks.rating_booth import GalleriesPanel, OneNetPanel
+from napari_pnn.ui.side_windows import show_sections
+from napari_pnn.workflows import portable_rating, rating
+
+_SCOPES = {
+    Scope.TYPICAL: ("Typical nets", "To learn what the patterns look like to an expert."),
+    Scope.SAMPLE: ("A sample", "For each animal's shares of weak, medium and strong nets."),
+    Scope.ALL: ("All nets", "For those shares from every net that is not excluded."),
+}
 
 
 class RatingDock(Dock):
@@ -24,12 +29,14 @@ class RatingDock(Dock):
         study = self.workspace.study
         if study is None or study.kind is Kind.SPINES:
             return NoNetsPanel
-        return LobbyPanel if study.rounds.open() else NewRoundPanel
+        if round_ := study.rounds.open():
+            return GuestLobbyPanel if round_.scope is Scope.GUEST else LobbyPanel
+        return NewRoundPanel
 
     def blind_panel_type(self) -> type[Panel]:
         booth = self.bench.booth
         if booth.rater is None:
-            return LobbyPanel
+            return self.panel_type()
         return GalleriesPanel if booth.is_at_galleries else OneNetPanel
 
 
@@ -37,51 +44,81 @@ class NoNetsPanel(Panel):
     def build(self) -> None:
         self.label("Open a study of nets to have them rated without knowing their source.")
         self.row(go := self.button("Go to nets", lambda: self.bench.show_dock(NETS)))
+        self.heading("Were you sent nets to rate?")
+        self.row(_open_file_button(self))
         highlight(go, self)
 
 
 class NewRoundPanel(Panel):
     def build(self) -> None:
         self.label(
-            f"A round shows {rating.PER_PATTERN} typical nets of each pattern. Each rater rates them "
-            "one at a time, and then describes the patterns side by side.\n\n"
+            "Each rater rates nets one at a time, and then describes the patterns side by side. "
             "Files, animals, groups and pattern numbers stay hidden until you unblind."
         )
+        self.scope, self.how_many = QComboBox(), QSpinBox(minimum=1, maximum=999)
+        self.scope.addItems([title for title, _ in _SCOPES.values()])
+        self.row(self.scope, self.how_many)
+        self._purpose = self.label()
         self._start = self.button("Start a blind round", self._start_round)
-        self._export = self.button("Export ratings…", lambda: ask_to_export(self))
         self.row(self._start)
-        self.row(self._export)
+        self._results = self.button("Show results", self._show_results)
+        self._export = self.button("Export ratings…", lambda: ask_to_export(self))
+        self.row(self._results, self._export)
+        self.heading("Were you sent nets to rate?")
+        self.row(_open_file_button(self))
+        self.scope.currentIndexChanged.connect(self._on_scope)
+        self._on_scope()
 
     def refresh(self) -> None:
         has_ratings = bool(self.workspace.study and self.workspace.study.rounds.all())
+        self._results.setVisible(has_ratings)
         self._export.setVisible(has_ratings)
-        highlight(self._export if has_ratings else self._start, self)
+        highlight(self._results if has_ratings else self._start, self)
+
+    def _scope(self) -> Scope:
+        return list(_SCOPES)[self.scope.currentIndex()]
+
+    def _on_scope(self, *_: object) -> None:
+        is_sample = self._scope() is Scope.SAMPLE
+        self._purpose.setText(_SCOPES[self._scope()][1])
+        self.how_many.setVisible(self._scope() is not Scope.ALL)
+        self.how_many.setSuffix(" an animal" if is_sample else " a pattern")
+        self.how_many.setMaximum(999 if is_sample else 30)
+        self.how_many.setValue(rating.PER_ANIMAL if is_sample else rating.PER_PATTERN)
 
     def _start_round(self) -> None:
-        self.workspace.run("Drawing nets", rating.start_round, self.workspace.study)
+        scope, study, number = self._scope(), self.workspace.study, self.how_many.value()
+        self.workspace.run(
+            "Drawing nets",
+            rating.start_round,
+            study,
+            scope,
+            per_pattern=number if scope is Scope.TYPICAL else rating.PER_PATTERN,
+            per_animal=number,
+        )
+
+    def _show_results(self) -> None:
+        from napari_pnn.workflows.rating_report import rating_sections  # brings matplotlib
+
+        study = self.workspace.study
+        show_sections(self.workspace, "ratings", "Blind ratings", rating_sections, study)
 
 
-class LobbyPanel(Panel):
+class _Lobby(Panel):
+    """Where raters come and go while a round is open."""
+
     def build(self) -> None:
         self.heading("1. Rate")
         self.label("Type your name to begin, or to go on where you stopped.")
         self.name = QLineEdit(placeholderText="Rater's name", maxLength=60)
         self.name.returnPressed.connect(self._enter)
-        self.row(self.name, begin := self.button("Begin", self._enter))
+        self._begin = self.button("Begin", self._enter)
+        self.row(self.name, self._begin)
         self._raters = self.label()
-        self.heading("2. When all raters are done")
-        self.row(self.button("Unblind…", self._ask_to_unblind))
-        self._reveal = self.button(
-            "Show the study without unblinding…",
-            self._ask_to_reveal,
-            tip="To work on between raters",
-        )
-        self.row(self._reveal)
-        highlight(begin, self)
+        highlight(self._begin, self)
 
     def refresh(self) -> None:
         self._raters.setText("\n".join(map(_progress_of, self._round().raters())))
-        self._reveal.setVisible(self.workspace.is_blind)
 
     def _round(self) -> Round:
         round_ = self.workspace.study.rounds.open() if self.workspace.study else None
@@ -92,13 +129,44 @@ class LobbyPanel(Panel):
         self.bench.booth.enter(self._round(), self.name.text())
         self.bench.focus_canvas()
 
+    def _start_folder(self) -> str:
+        return str(Path.home())  # the folders beside a study may be named after its groups
+
+
+class LobbyPanel(_Lobby):
+    def build(self) -> None:
+        super().build()
+        self.label("For a rater on another computer, save the bare nets as one file.")
+        save = self.button("Save round file…", self._save_round)
+        self.row(save, self.button("Merge answers…", self._merge))
+        self.heading("2. When all raters are done")
+        self.row(self.button("Unblind…", self._ask_to_unblind))
+        self._reveal = self.button(
+            "Show the study without unblinding…",
+            self._ask_to_reveal,
+            tip="To work on between raters",
+        )
+        self.row(self._reveal)
+
+    def refresh(self) -> None:
+        super().refresh()
+        self._reveal.setVisible(self.workspace.is_blind)
+
+    def _save_round(self) -> None:
+        if path := self.ask_where_to_save("Save the round", f"nets-to-rate{SUFFIX}"):
+            self.workspace.run("Saving", portable_rating.export_round, self.workspace.study, path)
+
+    def _merge(self) -> None:
+        if path := self.ask_file("Choose a file of answers", "Answers (*.json)"):
+            self.workspace.run("Merging", portable_rating.merge_answers, self.workspace.study, path)
+
     def _ask_to_unblind(self) -> None:
         raters = self._round().raters()
         waiting = ", ".join(rater.name for rater in raters if not rater.finished)
         warning = f"\n\nNot finished: {waiting}." if waiting else ""
         self._confirm(
-            "Unblinding ends this round for good: no rating can be added or changed afterwards. "
-            f"It is logged.{warning if raters else ' Nobody has rated yet.'}",
+            "Unblinding ends this round for good: no rating can be added, merged or changed "
+            f"afterwards. It is logged.{warning if raters else ' Nobody has rated yet.'}",
             "Unblind",
             self._round().unblind,
         )
@@ -122,98 +190,37 @@ class LobbyPanel(Panel):
         questions.choose(workspace.window, question, {answer: confirmed})
 
 
-class _BoothPanel(Panel):
-    @property
-    def rater(self) -> Rater:
-        assert self.bench.booth.rater is not None
-        return self.bench.booth.rater
-
-    def build_footer(self) -> None:
-        booth = self.bench.booth
-        self.colours = QComboBox()
-        self.colours.addItems(list(COLOUR_MAPS))
-        self.colours.setCurrentIndex(list(COLOUR_MAPS.values()).index(booth.colour_map))
-        self.colours.currentTextChanged.connect(
-            lambda name: booth.set_colour_map(COLOUR_MAPS[name])
-        )
-        self.colours.activated.connect(self.bench.focus_canvas)
-        self.row(self.colours, self.button("Stop for now", booth.leave, tip="All is saved"))
-
-
-class OneNetPanel(_BoothPanel):
+class GuestLobbyPanel(_Lobby):
     def build(self) -> None:
-        booth = self.bench.booth
-        self.heading("How strong is this net?")
-        self._place = self.label()
-        for answer, key in ANSWER_KEYS.items():
-            self.row(self.button(answer.capitalize(), partial(booth.rate, answer), key))
-        self._back = self.button("Back", booth.go_back, Key.BACK)
+        super().build()
+        self.heading("2. Send the answers back")
+        self._save = self.button("Save answers…", self._save_answers)
+        self.row(self._save)
         self.column.addSpacing(12)
-        self.row(self._back)
-        self.build_footer()
+        self.row(_open_file_button(self), self.button("Back to my own work", self._put_aside))
 
     def refresh(self) -> None:
-        position, given = self.bench.booth.position, self.rater.ratings()
-        before = f" You said: {given[position][0]}." if position < len(given) else ""
-        self._place.setText(
-            f"{self.rater.name}: {position + 1} of {len(self.rater.sequence)}.{before}"
-        )
-        self._back.setEnabled(position > 0)
+        super().refresh()
+        is_done = any(rater.finished for rater in self._round().raters())
+        highlight(self._save if is_done else self._begin, self)
+
+    def _save_answers(self) -> None:
+        if path := self.ask_where_to_save("Save the answers", "answers.json"):
+            self.workspace.run("Saving", portable_rating.save_answers, self.workspace.study, path)
+
+    def _put_aside(self) -> None:
+        with self.workspace.editing():
+            self._round().reveal_study()
+        self.bench.show_dock(STUDY)
 
 
-class GalleriesPanel(_BoothPanel):
-    def build(self) -> None:
-        self.heading("Describe each pattern")
-        self.label("What do its nets share, and how do they differ from the others?")
-        self.tabs = QTabWidget()
-        for gallery in self.rater.galleries:
-            self.tabs.addTab(
-                DescriptionForm(self.workspace, self.rater, gallery), f"Pattern {gallery}"
-            )
-        self.column.addWidget(self.tabs, stretch=100)
-        self._go_on = self.button("", self._go_on_or_finish)
-        self.tabs.currentChanged.connect(self.refresh)
-        self.row(self._go_on)
-        self.build_footer()
-        highlight(self._go_on, self)
+def _open_file_button(panel: Panel) -> QPushButton:
+    def ask() -> None:
+        if path := panel.ask_file("Choose a round file", f"Nets to rate (*{SUFFIX})"):
+            workspace = panel.workspace
+            workspace.run("Opening", portable_rating.open_round_file, path, then=workspace.open)
 
-    def refresh(self) -> None:
-        self._go_on.setText("Finish" if self._is_last() else "Next pattern")
-
-    def _is_last(self) -> bool:
-        return self.tabs.currentIndex() == self.tabs.count() - 1
-
-    def _go_on_or_finish(self) -> None:
-        if self._is_last():
-            self.bench.booth.leave(finished=True)
-        else:
-            self.tabs.setCurrentIndex(self.tabs.currentIndex() + 1)
-
-
-class DescriptionForm(QWidget):
-    """The paper's traits and free text for one gallery, saved with every keystroke."""
-
-    def __init__(self, workspace: Workspace, rater: Rater, gallery: str) -> None:
-        super().__init__()
-        self._workspace = workspace
-        self._describe = partial(rater.describe, gallery)
-        saved = rater.descriptions().get(gallery, {})
-        form = QFormLayout(self)
-        self.traits = {trait: QComboBox() for trait in TRAITS}
-        for trait, box in self.traits.items():
-            box.addItems(["", *TRAITS[trait]])
-            box.setCurrentText(saved.get(trait, ""))
-            box.currentTextChanged.connect(self._save)
-            form.addRow(trait.capitalize(), box)
-        self.words = QPlainTextEdit(placeholderText="In your own words")
-        self.words.setPlainText(saved.get("description", ""))
-        self.words.textChanged.connect(self._save)
-        form.addRow(self.words)
-
-    def _save(self, *_: object) -> None:
-        answers = {trait: box.currentText() for trait, box in self.traits.items()}
-        with self._workspace.reporting():
-            self._describe(answers | {"description": self.words.toPlainText()})
+    return panel.button("Open a round file…", ask)
 
 
 def _progress_of(rater: Rater) -> str:
