@@ -8,7 +8,7 @@ from .workflows.exporting import export_study as export_study
 from .workflows.images import ReadOptions as ReadOptions
 from .workflows.importing import import_labels as import_labels
 from .workflows.keypoint_files import keypoints_in_files as keypoints_in_files
+from .workflows.net_analysis.analysis import analyse_nets as analyse_nets
 from .workflows.nets import describe_nets as describe_nets
 from .workflows.outcome import Outcome as Outcome
-from .workflows.patterns import analyse_nets as analyse_nets
 from .workflows.studies import new_study as new_study

@@ -1,11 +1,14 @@
 """The commands for perineuronal nets."""
 
-from argparse import Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 
 import napari_pnn as api
-from napari_pnn.cli import options
+from napari_pnn.cli import options, pretrain_nets
 from napari_pnn.progress import Progress
+from napari_pnn.workflows.net_analysis.settings import ClassifierSettings
 from napari_pnn.workflows.outcome import Outcome
 
 
@@ -21,7 +24,12 @@ def register(commands: options.Commands) -> None:
     parser = options.add_command(group, "analyse", _analyse)
     options.add_study(parser)
     options.add_out_folder(parser)
+    parser.add_argument("--groups", nargs=2, metavar=("A", "B"), help="the pair to train on")
+    parser.add_argument("--by", metavar="COLUMN", help="also run separately by a column, or tag")
+    _add_classifier_settings(parser)
     options.add_channel_and_series(parser)
+
+    pretrain_nets.register(group)
 
 
 def _keypoints(args: Namespace, progress: Progress) -> Outcome:
@@ -33,6 +41,22 @@ def _keypoints(args: Namespace, progress: Progress) -> Outcome:
 
 
 def _analyse(args: Namespace, progress: Progress) -> Outcome:
-    """Describe a study's nets and sort them into patterns."""
+    """Sort a study's nets into patterns, classify its animals and write the report."""
+    given = {f.name: vars(args)[f.name] for f in fields(ClassifierSettings) if f.name in args}
     with options.open_study(args.study, args) as study:
-        return api.analyse_nets(study, args.out, progress=progress)
+        settings = replace(study.settings_for(ClassifierSettings), **given)
+        return api.analyse_nets(
+            study, args.out, groups=args.groups, by=args.by, settings=settings, progress=progress
+        )
+
+
+def _add_classifier_settings(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("in place of the study's settings, for this run")
+    add = partial(group.add_argument, default=SUPPRESS)
+    sizes = partial(add, metavar="L", type=int, nargs="+")
+    sizes("--sizes", dest="vocabulary_sizes", help="numbers of patterns (2 3 4 5)")
+    sizes("--further-sizes", help="the same for further groups (2 3 4 5 10 20 50 100)")
+    add("--repeats", dest="classifier_repeats", metavar="N", type=int, help="of k-means (10)")
+    add("--counts", dest="bag_of_counts", action="store_true", help="not shares, as in the paper")
+    add("--unweighted", dest="balanced_classes", action="store_false", help="as in the paper")
+    add("--no-permutations", dest="permutation_test", action="store_false", help="no p-value")

@@ -7,8 +7,7 @@ import pandas as pd
 from napari_pnn.report.blocks import Block, Paragraph, Plot, Section, Table
 from napari_pnn.report.superplot import superplot
 from napari_pnn.report.wording import MISSING, listed, number, p_text
-from napari_pnn.stats import groups
-from napari_pnn.stats.groups import ALPHA
+from napari_pnn.stats import ALPHA, groups
 
 METHODS = (
     "Groups were compared on animal means, with Welch's t-test and its 95% interval for the "
@@ -29,12 +28,14 @@ def comparison_section(
     noun: str,
     by: str | None = None,
     seed: int = 0,
+    shows_items: bool = True,
 ) -> Section:
     """SuperPlots, tests on animal means, and what a reader should know about them.
 
     `items` has a row for each `noun` ("net"), with `group`, `animal` and the measures, given as
     column: label. Missing values are left out. `name` starts the names of the files, and `by`
-    names a column within whose values the groups are compared separately.
+    names a column within whose values the groups are compared separately. Items that are
+    only 0 or 1, whose means are shares, are better not shown.
     """
     names = groups.group_names(items)
     if not 0 < len(names) <= MOST_GROUPS:
@@ -42,7 +43,9 @@ def comparison_section(
     blocks: list[Block] = []
     for level, subset in groups.split(groups.named(items), by):
         caption = f"{by}: {level}. " if by else ""
-        if len(subset) > len(subset.groupby(groups.ANIMAL)):
+        if not shows_items:
+            subset = groups.animal_means(subset, list(measures))
+        if subset.duplicated(groups.ANIMAL).any():
             caption += f"Small dots are {noun}s. "
         caption += "Large dots are animals, and bars the means of animals."
         blocks.append(Plot(f"{name} {level}", caption, superplot(subset, measures, names)))

@@ -13,10 +13,10 @@ import pandas as pd
 from natsort import natsorted
 from scipy import stats
 
+from napari_pnn.stats import ALPHA
 from napari_pnn.stats.labellings import labellings, p_value
 
 ANIMAL = ["group", "animal"]
-ALPHA = 0.05
 MOST_LABELLINGS = 50_000
 """Permutation tests are exact up to here, which takes in 9 animals against 9."""
 

@@ -17,8 +17,8 @@ from napari_pnn.study.store import Study, is_study
 from napari_pnn.workflows.detection import detect_study
 from napari_pnn.workflows.exporting import export_study
 from napari_pnn.workflows.importing import import_labels
+from napari_pnn.workflows.net_analysis.analysis import analyse_nets
 from napari_pnn.workflows.parallel import on_all_cores
-from napari_pnn.workflows.patterns import analyse_nets
 from napari_pnn.workflows.studies import new_study
 
 # Mean net strength of each group, which gives keypoint counts like those of the paper's mice.
@@ -56,7 +56,12 @@ def make_demo(folder: str | Path, *, progress: Progress = silent) -> Demo:
         _simulate_nets(images / "nets", part(progress, 0, 0.35))
         new_study(demo.nets, images / "nets", Kind.NETS)
     with Study(demo.nets) as study:
-        analyse_nets(study, demo.results / "nets", progress=part(progress, 0.35, 0.65))
+        analyse_nets(
+            study,
+            demo.results / "nets",
+            groups=list(_NET_GROUPS)[:2],
+            progress=part(progress, 0.35, 0.65),
+        )
     labels = images / "spines" / "simulated-sparse-labels.csv"
     if not is_study(demo.spines):
         _simulate_spines(images / "spines", labels, part(progress, 0.65, 0.75))

@@ -1,0 +1,1 @@
+"""The whole analysis of nets: animals classified, groups compared, and the report."""
