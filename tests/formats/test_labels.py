@@ -229,3 +229,11 @@ def test_real_centroids_of_areas_are_from_the_corner(shared):
     first = file.labels[0]
     assert (first.x, first.y, first.from_corner, first.extras["Type"]) == (435, 4.722, True, "A")
     assert file.bad_rows[0] == "row 4: y is missing"
+
+
+def test_a_stray_cell_far_away_is_refused_before_it_fills_the_memory(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["ZZ50000"] = "x", 1
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="reaches to ZZ50000"):
+        read_labels(tmp_path / "a.xlsx")

@@ -33,7 +33,7 @@ def test_text_never_becomes_a_formula_and_survives(tmp_path_factory, texts, dtyp
     write_csv(path, pd.DataFrame({"n": 1, "=note": pd.Series(texts, dtype=dtype)}))
     with path.open(encoding="utf-8-sig", newline="") as file:
         for _, cell in csv.reader(file):
-            assert not re.match(r"\s*([=@]|[+-].*\w)", cell, re.DOTALL)
+            assert not re.match(r"(?!-[\d,]+\Z)\s*([=@]|[+-].*\w)", cell, re.DOTALL)
     table = read_table(path, lambda keys: "note" in keys, "note")
     assert table.text("note") == [text.strip() for text in texts]
 

@@ -224,3 +224,32 @@ def test_the_overlay_has_its_ring_on_the_point_and_a_true_scale_bar(spines, tmp_
     ring = np.argwhere((red > 200) & (blue < 50))
     np.testing.assert_allclose((ring.mean(axis=0) + 0.5) / zoom - 0.5, (20, 30), atol=0.1)
     assert (blue == 255).sum(axis=1).max() / zoom * 0.1 == pytest.approx(2)  # µm
+
+
+def test_many_rows_of_an_unknown_image_make_one_line(spines, tmp_path):
+    rows = ["image,z_px,y_px,x_px", *(f"c.tif,1,1,{x}" for x in range(50)), "a.tif,1,1,1"]
+    with pytest.raises(InputError, match=r"row 2 and 49 more up to row 51: no image 'c\.tif'"):
+        import_labels(spines, write(tmp_path, {"x.csv": "\n".join(rows)}) / "x.csv")
+
+
+def test_a_label_is_matched_to_a_point_that_was_saved_during_the_import(spines, tmp_path):
+    def click_once(fraction, message):
+        if message == "Importing" and fraction and not spines.points():
+            with Study(spines.folder) as other_window:
+                review.revise(other_window, spines.images()[0], add=[(1, 5, 5)])
+
+    write(tmp_path, {"x.csv": "image,z_px,y_px,x_px\na,1,5,5\nb,1,5,5"})
+    import_labels(spines, tmp_path / "x.csv", progress=click_once)
+    assert [point.origin for point in spines.points()] == ["manual", "imported"]
+
+
+def test_spreadsheets_in_microns_for_folders_of_planes(tmp_path):
+    planes = np.zeros((4, 40, 40), np.uint8) + np.arange(4, dtype=np.uint8)[:, None, None]
+    planes[1, 18:23, 28:33] = 200
+    files = {f"cell1/Series012_z{z:03}_ch00.tif": plane for z, plane in enumerate(planes)}
+    labels = write(tmp_path / "labels", {"Series012_z002_ch00.csv": "x_um,y_um\n1,1"})
+    pd.DataFrame({"X (µm)": [3.0], "Y (µm)": [2.0]}).to_excel(labels / "cell1.xlsx")
+    with study_of(tmp_path, files) as study:
+        import_labels(study, labels)
+        placed = sorted((*point.position, point.plane_inferred) for point in study.points())
+    assert placed == [(1, 20, 30, True), (2, 10, 10, False)]

@@ -1,5 +1,6 @@
 """The table that says which animal and group each image belongs to."""
 
+import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -31,7 +32,11 @@ def read_animal_table(path: Path) -> list[AnimalRow]:
     )
     if not table.rows:
         raise InputError(f"{path}: has no rows under its header")
-    animals, groups = table.text(table.find(*_ANIMAL_KEYS)), table.text(table.find(*_GROUP_KEYS))
+    # A Mac and Windows spell ü differently, which must not make two groups of one.
+    animals, groups = (
+        [unicodedata.normalize("NFC", name) for name in table.text(table.find(*keys))]
+        for keys in (_ANIMAL_KEYS, _GROUP_KEYS)
+    )
     extras = table.extras(used={table.find(*spellings) for spellings in _REQUIRED})
     columns = (table.lines, table.image_names(), animals, groups, extras)
     by_image: dict[str, AnimalRow] = {}

@@ -32,9 +32,9 @@ _UNIT_SPELLINGS = {
     "um": re.compile(r"(?<=_)(\u03bcm|microns?|micromet(er|re)s?)$"),
     "px": re.compile(r"(?<=_)pixels?$"),
 }
-# Signs alone, as in +/+, have no operand and so make no formula. Leading apostrophes count,
-# so that text which already looks escaped comes back as it was.
-_FORMULA = re.compile(r"(?![+\-/ ]+\Z)['\s]*[=+\-@]")
+# Signs alone, as in +/+, have no operand and so make no formula, nor does a negative number.
+# Leading apostrophes count, so that text which already looks escaped comes back as it was.
+_FORMULA = re.compile(r"(?![+\-/ ]+\Z|-\d+([.,]\d+)?([eE]-?\d+)?\Z)['\s]*[=+\-@]")
 
 
 @dataclass(frozen=True)

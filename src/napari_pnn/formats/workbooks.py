@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import io
 import math
+import re
+import zlib
 from collections.abc import Mapping
 from datetime import datetime, time
 from pathlib import Path
@@ -28,13 +30,15 @@ if TYPE_CHECKING:
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 MAX_ROWS = 1_048_575  # Excel's, less the header
+_MAX_CELLS = 30_000_000
+_LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 
 
 def read_sheets(path: Path, content: bytes) -> dict[str, list[list[str]]]:
     """The rows of each visible sheet, from the sheet's first row on."""
     try:
         if is_zipfile(io.BytesIO(content)):
-            check_unpacked_size(path, ZipFile(io.BytesIO(content)))
+            _check_size(path, ZipFile(io.BytesIO(content)))
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         return {
             sheet.name: _rows(book, sheet.name)
@@ -43,7 +47,7 @@ def read_sheets(path: Path, content: bytes) -> dict[str, list[list[str]]]:
         }
     except PasswordError as error:
         raise InputError(f"{path}: has a password; save a copy without one") from error
-    except (CalamineError, BadZipFile, OSError) as error:
+    except (CalamineError, BadZipFile, OSError, zlib.error) as error:
         raise InputError(f"{path}: is cut short, damaged or not a workbook") from error
 
 
@@ -71,6 +75,17 @@ def write_xlsx(path: Path, tables: Mapping[str, pd.DataFrame], progress: Progres
                 for column, value in enumerate(values):
                     if value != "":
                         _write_cell(sheet, row, column, value)
+
+
+def _check_size(path: Path, archive: ZipFile) -> None:
+    """Sheets are read as whole rectangles, so one stray cell far away would fill the memory."""
+    check_unpacked_size(path, archive)
+    for name in archive.namelist():
+        if last := _LAST_CELL.search(archive.open(name).read(4096)):
+            columns = sum((letter - 64) * 26**n for n, letter in enumerate(reversed(last[1])))
+            if columns * int(last[2]) > _MAX_CELLS:
+                cell = (last[1] + last[2]).decode()
+                raise InputError(f"{path}: a sheet reaches to {cell}; copy its table to a new file")
 
 
 def _write_cell(sheet: Any, row: int, column: int, value: object) -> None:

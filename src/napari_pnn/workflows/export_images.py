@@ -4,6 +4,7 @@ None of them has a status, so they hold accepted points only.
 """
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -110,7 +111,7 @@ def _planes(job: _Job) -> Iterator[tuple[str, np.ndarray, list[boxes.Box]]]:
 def _overlay(job: _Job) -> None:
     image, (smallest, largest) = job.image, _OVERLAY_SIDES_PX
     side = max(image.height, image.width)
-    zoom = min(max(1, smallest // side), largest / side)
+    zoom = min(math.ceil(smallest / side), largest / side)
     plane = overlay.projection(load_stack(job.study, image))
     picture = overlay.draw_overlay(
         overlay.as_bytes(plane, overlay.display_range(plane)),

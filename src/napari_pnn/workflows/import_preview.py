@@ -33,8 +33,8 @@ class Preview:
     questions: dict[str, tuple[str, ...]] = field(default_factory=dict)
     summary: str = ""
     error: str = ""
-    bad_rows: list[str] = field(default_factory=list)
-    bad_files: list[str] = field(default_factory=list)
+    bad_rows: int = 0
+    problems: list[str] = field(default_factory=list)
     picture: np.ndarray | None = None
     close_ups: list[np.ndarray] = field(default_factory=list)
 
@@ -56,7 +56,8 @@ def preview_import(
     preview = Preview()
     try:
         placement = _place(study, path, answers, likely_image, preview, progress)
-        preview.bad_rows, preview.bad_files = placement.bad_rows, placement.bad_files
+        preview.bad_rows = len(placement.bad_rows)
+        preview.problems = placement.bad_files + placement.bad_row_lines()
         _draw(study, placement, preview)
     except InputError as error:
         preview.error = str(error)

@@ -45,7 +45,9 @@ def import_labels(
     choices = Choices(units, z_units, first_plane, axes)
     placement = importable(study, path, image, choices, progress)
     if placement.bad_rows and not skip_bad_rows:
-        raise MissingChoiceError(f"{path}: {some_of(placement.bad_rows)}", "skip_bad_rows")
+        raise MissingChoiceError(
+            f"{path}: {some_of(placement.bad_row_lines(), most=20)}", "skip_bad_rows"
+        )
     images = [one for one in study.images() if one.id in placement.rows]
     work = [
         (one, on_planes(study, one, placement.rows[one.id]))
@@ -71,7 +73,7 @@ def importable(
         raise InputError(f"{path}: a study of cropped nets has one net an image, and takes no more")
     placement = place_labels(study, path, image, choices, progress)
     if not placement.rows:
-        causes = some_of(placement.bad_rows + placement.bad_files)
+        causes = some_of(placement.bad_files + placement.bad_row_lines())
         raise InputError(f"{path}: {causes or 'holds no labels for this study'}")
     return placement
 
@@ -182,5 +184,7 @@ def _summary(placement: Placement, added: int) -> str:
     if inferred := sum(row.lacks_plane for row in rows):
         sentences.append(f"Without a plane, and so put on the brightest: {inferred:,}.")
     if bad := placement.bad_rows:
-        sentences.append(f"Skipped {counted(len(bad), 'row')}: {some_of(bad)}.")
+        sentences.append(
+            f"Skipped {counted(len(bad), 'row')}: {some_of(placement.bad_row_lines())}."
+        )
     return " ".join([*sentences, *dict.fromkeys(placement.notes)])

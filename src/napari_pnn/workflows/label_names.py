@@ -50,12 +50,14 @@ class TargetFinder:
 
     def named(self, name: str) -> Target:
         """The image of that name, though it may have been saved in another format since."""
+        stem = _ENDING.sub("", name)
         try:
-            return Target(self._finder.find(name))
+            image = self._finder.find(name)
         except InputError:
-            if target := self._with_stem(_ENDING.sub("", name)):
+            if target := self._with_stem(stem):
                 return target
             raise
+        return self._on_tagged_plane(image, stem)
 
     def for_file(self, file: Path, folder: Path | None) -> Target | None:
         """By a name such as `m1/a_RoiSet.zip`, `CellCounter_a.xml` or `a/Results.csv`.
@@ -76,14 +78,23 @@ class TargetFinder:
 
     def _with_stem(self, stem: str) -> Target | None:
         if image := self._image(stem):
-            return Target(image)
+            return self._on_tagged_plane(image, stem)
         if (own := _OWN_PLANE.fullmatch(stem)) and (image := self._image(own[1])):
             return Target(image, int(own[2]) - 1)
         if (tagged := _TAGGED_PLANE.fullmatch(stem)) and (image := self._image(tagged[1])):
-            if self._first_plane is None:
-                raise ask_first_plane(Path(stem), "the z in its name")
-            return Target(image, int(tagged[2]) - self._first_plane)
+            return self._on_tagged_plane(image, stem)
         return None
+
+    def _on_tagged_plane(self, image: Image, stem: str) -> Target:
+        """`Series012_z003` is a plane of a stack, whose first file shows where counting starts."""
+        tagged = _TAGGED_PLANE.fullmatch(stem)
+        if not tagged or image.planes == 1 or _TAGGED_PLANE.fullmatch(_ENDING.sub("", image.name)):
+            return Target(image)
+        first_file = _TAGGED_PLANE.fullmatch(_ENDING.sub("", image.path))
+        first = int(first_file[2]) if first_file else self._first_plane
+        if first is None:
+            raise ask_first_plane(Path(stem), "the z in its name")
+        return Target(image, int(tagged[2]) - first)
 
     def _image(self, stem: str) -> Image | None:
         with suppress(InputError):

@@ -1,9 +1,11 @@
 """From label files to points on a study's images. Nothing is stored here."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +21,8 @@ from napari_pnn.workflows.label_planes import StackLayout, stack_layout
 from napari_pnn.workflows.outcome import noting
 
 _POINT_TABLES = ("points.csv", "proposals.csv", "rejected.csv")
+_ROW = re.compile(r"row (\d+):")
+_LONGEST_RUN_LISTED = 10
 
 
 class Row(NamedTuple):
@@ -38,6 +42,17 @@ class Placement:
     bad_rows: list[str] = field(default_factory=list)
     bad_files: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def bad_row_lines(self) -> list[str]:
+        """With a long run of rows that have the same fault as one line."""
+        lines = []
+        for _, same in groupby(self.bad_rows, lambda line: _ROW.sub("", line, count=1)):
+            run = list(same)
+            if len(run) > _LONGEST_RUN_LISTED:
+                last = _ROW.findall(run[-1])[0]
+                run = [_ROW.sub(rf"row \1 and {len(run) - 1:,} more up to row {last}:", run[0], 1)]
+            lines += run
+        return lines
 
 
 def place_labels(
@@ -101,27 +116,33 @@ class _Placer:
         keys = list(dict.fromkeys((label.image, label.sheet) for label in file.labels))
         named = {key: self._named(key[0] or key[1]) for key in keys}
         stated = {name for name, _ in keys}
-        any_found = any(isinstance(target, Target) for target in named.values())
+        is_found = any(isinstance(target, Target) for target in named.values())
         # A lone sheet's name, such as "1", says less than the file's.
         is_lone_sheet = len(keys) == 1 and stated == {None}
-        if not keys or len(stated) > 1 or (any_found and not is_lone_sheet):
+        if len(stated) != 1 or (is_found and not is_lone_sheet):
             return named
-        own = self._finder.for_file(file.path, self._folder)
-        if self._wanted and not self._folder:
-            own = own if own and own.image == self._wanted else Target(self._wanted)
-        if own is None and any_found:
+        (name,) = stated
+        if whole := self._for_whole_file(file, name):
+            return dict.fromkeys(keys, whole)
+        if is_found:
             return named
-        if own is None and stated == {None} and len(self._images) == 1 and not self._folder:
-            own = Target(self._images[0])
-        if own:
-            return dict.fromkeys(keys, own)
+        if name is None and len(self._images) == 1 and not self._folder:
+            return dict.fromkeys(keys, Target(self._images[0]))
         cause = "it does not say which image it is for, and no image has its name"
         if self._folder:
-            return dict.fromkeys(keys, cause) if stated == {None} else named
-        if stated != {None}:
+            return named if name else dict.fromkeys(keys, cause)
+        if name:
             cause = f"row {file.labels[0].row}: {named[keys[0]]}"
         names = tuple(image.name for image in self._images)
         raise MissingChoiceError(f"{file.path}: {cause}", "image", names)
+
+    def _for_whole_file(self, file: LabelFile, stated: str | None) -> Target | None:
+        """The image that the user names, or else the file's name does."""
+        own = self._finder.for_file(file.path, self._folder)
+        if self._wanted and not self._folder:
+            return own if own and own.image == self._wanted else Target(self._wanted)
+        # XML keeps the name that an image had when it was labelled, and without its folder.
+        return own if stated is None or file.path.suffix.lower() == ".xml" else None
 
     def _named(self, name: str) -> Target | str:
         if not name:
@@ -139,7 +160,7 @@ class _Placer:
         if label.units == "fraction":
             scale_y, scale_x = image.height, image.width
         shift = 0.5 * label.from_corner
-        z = target.plane if target.plane is not None else self._plane(label, image)
+        z = self._plane(label, image) if target.plane is None or label.z else target.plane
         position = z, label.y * scale_y - shift, label.x * scale_x - shift
         if not image.contains(position):
             size = f"{image.width} × {image.height} px" + f", {image.planes} planes" * (z != 0)

@@ -25,6 +25,7 @@ _POSITION_KEYS: dict[tuple[str, str], Units | None] = {
 _DEPTH_KEYS = ("z_px", "z_um", "slice", "plane", "z_slice", "z_plane", "z")
 _POSITION_WORD = r"(?:pos(?:ition)?|coord(?:inate)?|centroid|cent(?:er|re)|location)"
 _WORDY_AXIS = re.compile(rf"(?:{_POSITION_WORD}_?)?([xyz])(?:_?{_POSITION_WORD})?(_px|_um)?")
+_IMAGE_TITLE = re.compile(r"[^:]+(?=:)|.+\.[A-Za-z]\w{1,3}$")  # as in a.tif:0003-0015-0040
 _DETAIL_KEYS = ("score", "status", "tag", "excluded", "plane_inferred")
 _ROW_NUMBER_KEYS = ("", "index")
 _EXPORTED_KEYS = ("id", "origin", "model", "animal", "group", "y_um", "x_um", "z_um")
@@ -142,8 +143,8 @@ def _as_imagej_means_them(labels: list[Label]) -> None:
         label.from_corner = bool(re.search("[1-9]", label.extras.get("Area", "")))
         if (frame := label.extras.get("Frame", "")).isdecimal():
             label.time = int(frame) - 1
-        if "Label" in label.extras and label.image is None:
-            label.image = label.extras["Label"].partition(":")[0]
+        if label.image is None and (title := _IMAGE_TITLE.match(label.extras.get("Label", ""))):
+            label.image = title[0]
 
 
 def _without_summaries(table: Table, file: LabelFile) -> Table:

@@ -126,10 +126,10 @@ class ImportDialog(QDialog):
         self._status.setText(_status(preview))
         self._picture.setPixmap(_pixmap([] if preview.picture is None else [preview.picture]))
         self._close_ups.setPixmap(_pixmap(preview.close_ups))
-        problems = [preview.error] * bool(preview.error) + preview.bad_files + preview.bad_rows
+        problems = [preview.error] * bool(preview.error) + preview.problems
         self._problems.setPlainText("\n".join(problems[:_MOST_PROBLEMS_SHOWN]))
         self._problems.setVisible(bool(problems))
-        self._skip.setText(f"Leave out the {counted(len(preview.bad_rows), 'row')} listed")
+        self._skip.setText(f"Leave out the {counted(preview.bad_rows, 'row')} listed")
         self._skip.setChecked(False)
         self._skip.setVisible(bool(preview.bad_rows))
         self._enable()
