@@ -180,16 +180,17 @@ def test_dpi_is_no_calibration(tmp_path, name):
     assert list_series(tmp_path / name)[0].pixel_um is None
 
 
-def test_oblong_pixels_are_refused(tmp_path):
+def test_oblong_pixels_are_an_obstacle(tmp_path):
     path = write_imagej(tmp_path / "a.tif", (10, 5), unit="um")
-    assert "not square (0.1 µm wide, 0.2 µm high)" in refusal(path)
+    assert "not square (0.1 µm wide, 0.2 µm high)" in list_series(path)[0].obstacle
 
 
-def test_time_points_are_described_but_not_read(tmp_path):
+def test_time_points_are_read_only_when_chosen(tmp_path):
     path = write_imagej(tmp_path / "a.tif", (1, 1), axes="TYX")
     assert list_series(path)[0].axes == "TYX"
     with pytest.raises(InputError, match="5 time points"):
         read_stack(path, 0, 0)
+    np.testing.assert_array_equal(read_stack(path, 0, 0, 3)[0], noise(5, 8, 9)[3])
 
 
 def test_axes_without_a_meaning_are_not_guessed(tmp_path):
@@ -211,14 +212,12 @@ def test_plain_pages_are_a_z_stack(tmp_path, writer):
 
 
 @pytest.mark.parametrize(("shape", "z_um"), [((3, 8, 4), 0.7), ((3, 8, 9), None), ((8, 9), None)])
-def test_a_written_tiff_comes_back_calibrated_and_mapped_read_only(tmp_path, shape, z_um):
+def test_a_written_tiff_comes_back_calibrated(tmp_path, shape, z_um):
     path, truth = tmp_path / "a.tif", noise(*shape)
     write_tiff(path, truth, 0.0651, z_um)
     [series] = list_series(path)
     assert (series.pixel_um, series.z_um) == pytest.approx((0.0651, z_um))
     stack = read_stack(path, 0, 0)
-    assert isinstance(stack, np.memmap)
-    assert not stack.flags.writeable
     np.testing.assert_array_equal(stack, truth.reshape(-1, *shape[-2:]))
 
 

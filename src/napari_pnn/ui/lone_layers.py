@@ -34,7 +34,7 @@ class LoneLayers(QObject):
     @property
     def layer(self) -> layers.Image | None:
         """The image to offer work on: the topmost, when none of a study's is shown."""
-        if self._workspace.image or self._workspace.is_blind:
+        if self._workspace.image or self._workspace.hides_identities:
             return None
         visible_last = sorted(self._foreign(), key=lambda layer: layer.visible)
         return next(reversed(visible_last), None)
@@ -88,7 +88,7 @@ class LoneLayers(QObject):
         """Turn to what was opened. If it has been worked on before, that work comes back."""
         workspace = self._workspace
         arrived, self._arrived = [layer for layer in self._arrived if layer in self._layers], []
-        if workspace.is_blind:
+        if workspace.hides_identities:
             return
         with workspace.reporting():
             for layer in arrived:

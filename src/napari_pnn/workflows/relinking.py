@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import takewhile
+from operator import eq
 from pathlib import Path, PurePosixPath
 
 from napari_pnn.errors import InputError
@@ -79,8 +81,8 @@ def _content_of(file: Path) -> str | None:
 
 def _shared_ending(file: Path, image: Image) -> int:
     """How many of the last parts of the path are as they were."""
-    backwards = file.parts[::-1], PurePosixPath(image.path).parts[::-1]
-    return len(os.path.commonprefix(backwards))
+    backwards = map(eq, reversed(file.parts), reversed(PurePosixPath(image.path).parts))
+    return sum(takewhile(bool, backwards))
 
 
 def _namesake(study: Study, image: Image, named_alike: Sequence[Path], folder: Path) -> Path:
