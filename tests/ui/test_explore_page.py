@@ -35,6 +35,7 @@ def test_the_map_is_linked_both_ways_follows_the_settings_and_goes_when_blind(wi
     w.click(EXPLORE, "Find patterns")
     page = w.panel(EXPLORE)
     w.qtbot.waitUntil(lambda: page.explorer.is_current, timeout=60_000)
+    assert page.minimumSizeHint().width() <= 326, "it fits the dock"
     nets, places = page.explorer.exploration.nets, page.explorer.places
 
     stroke(page.map, [places[7]])
@@ -60,7 +61,7 @@ def test_the_map_is_linked_both_ways_follows_the_settings_and_goes_when_blind(wi
     w.settle()
     assert set(page.explorer.exploration.nets.pattern) == {1, 2}
     assert page.explorer.places is places, "the map does not depend on L"
-    w.click(EXPLORE, "HND and shares")
+    w.click(EXPLORE, "By group")
     assert f"{MARKER}g2" in side_window(w).toPlainText()
 
     w.click(RATING, "Start a blind round")

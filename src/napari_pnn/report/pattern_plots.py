@@ -55,7 +55,7 @@ def draw_map(
         *places[order].T,
         s=np.where(stands_out[order], 1.5 * size + 8, size),
         c=labels.map(colour_of).to_numpy()[order].tolist(),
-        alpha=np.where(stands_out[order], 1, 0.15 if animal else 0.85),
+        alpha=np.where(stands_out[order], 1, 0.25 if animal else 0.85),
         linewidths=0,
         rasterized=len(nets) > _MOST_VECTOR_DOTS,
     )

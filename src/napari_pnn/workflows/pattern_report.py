@@ -68,7 +68,7 @@ def count_sections(exploration: Exploration, *, progress: Progress = silent) -> 
     verdict = (
         f"Of the stable numbers of patterns, {best} has the highest silhouette."
         if best
-        else "No number of patterns is stable, so the nets may vary by degrees and not by kind."
+        else "No number of patterns is stable: the nets may be too few, or vary only by degrees."
     )
     caption = (
         "Silhouette: how distinct the patterns are, up to 1. Stability: how well patterns found in "

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from napari_pnn.errors import InputError
-from napari_pnn.formats.tables import write_csv
 from napari_pnn.pnn.patterns import find_patterns, nearest_patterns
 from napari_pnn.progress import Progress, part, silent
 from napari_pnn.study.cache import digest
@@ -79,20 +77,6 @@ def sort_into_patterns(study: Study, *, progress: Progress = silent) -> Outcome:
     summary = f"Sorted {counted(len(nets), 'net')} into {counted(clustering.count, 'pattern')}."
     if flagged := sum(bool(net.flags) for net in nets):
         summary += f" Flagged as doubtful: {flagged:,}."
-    return Outcome(summary)
-
-
-def analyse_nets(
-    study: Study, out: str | Path | None = None, *, progress: Progress = silent
-) -> Outcome:
-    """Cluster the nets and, given a folder, write `nets.csv` there."""
-    nets, clustering = cluster_nets(study, progress=progress)
-    summary = f"Sorted {counted(len(nets), 'net')} into {max(clustering.patterns)} patterns."
-    if flagged := sum(bool(net.flags) for net in nets):
-        summary += f" Flagged as doubtful: {flagged:,}."
-    if out is not None:
-        write_csv(Path(out) / "nets.csv", net_table(nets, clustering))
-        summary += f" The results are in {out}."
     return Outcome(summary)
 
 

@@ -36,11 +36,15 @@ class ExplorePage(Panel):
         )
         self.row(self.colour_by, self.animal)
         self.map = NetMap()
-        self.map.setFixedHeight(300)
+        self.map.setFixedHeight(330)
         self.column.addWidget(self.map)
-        self._hint = self.label("Click a dot to see its net. Draw a loop for a gallery.")
-        self._groups = self.button("HND and shares by group", self._show_groups)
-        self._counts = self.button("How many patterns?", self._show_counts)
+        self._hint = self.label("Click a dot for its net, or loop around several.")
+        self._groups = self.button(
+            "By group…", self._show_groups, tip="Mean HND and pattern shares"
+        )
+        self._counts = self.button(
+            "How many patterns?", self._show_counts, tip="Silhouette and stability"
+        )
         self.row(self._groups, self._counts)
         self.settings = SettingsForm(
             self.workspace,
@@ -54,8 +58,8 @@ class ExplorePage(Panel):
         )
         self.row(self.settings)
         self._save = self.button("Save patterns…", self._save_patterns, tip="For another cohort")
-        self._use = self.button("Use saved patterns…", self._use_patterns)
-        self._drop = self.button("Stop using saved ones", self._drop_patterns)
+        self._use = self.button("Use saved ones…", self._use_patterns)
+        self._drop = self.button("Stop using them", self._drop_patterns)
         self.row(self._save, self._use, self._drop)
 
         self.map.clicked.connect(explorer.show_net)

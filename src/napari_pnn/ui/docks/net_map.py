@@ -15,7 +15,7 @@ from napari_pnn.report.pattern_plots import animal_labels, draw_map
 from napari_pnn.ui.side_windows import plain_tip
 
 _CLICK_PX = 8
-_MOST_IN_LEGEND = 12
+_MOST_IN_LEGEND = 18
 
 
 class NetMap(FigureCanvasQTAgg):
@@ -33,7 +33,6 @@ class NetMap(FigureCanvasQTAgg):
             self.axes, self._on_loop, props={"color": "#E69F00"}, button=MouseButton.LEFT
         )
         self.mpl_connect("motion_notify_event", self._on_hover)
-        self.setMinimumHeight(230)
 
     def plot(
         self,
