@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 STEP_UM = 0.1
@@ -13,6 +13,8 @@ NO_DENDRITE = -1
 _SMOOTHING_UM = (1.5, 0.5, 0.5)
 _WEIGHTS_ALONG = np.array([0.25, 1, 1])
 WEIGHTS_APART = np.array([0.6, 1, 1])
+_SHARED_UM = 0.8
+_LONGEST_CROSSING_UM = 4.0
 
 
 def distances_along(path: np.ndarray) -> np.ndarray:
@@ -33,7 +35,7 @@ def steady(path: np.ndarray) -> np.ndarray:
     # Mirrored through its ends, the path keeps them, and its direction there.
     padded = np.pad(even, ((margin, margin), (0, 0)), "reflect", reflect_type="odd")
     axes = [
-        gaussian_filter1d(axis, sigma / STEP_UM)
+        ndimage.gaussian_filter1d(axis, sigma / STEP_UM)
         for axis, sigma in zip(padded.T, _SMOOTHING_UM, strict=True)
     ]
     return resample(np.column_stack(axes)[margin:-margin], STEP_UM)
@@ -46,14 +48,33 @@ def directions(path: np.ndarray) -> np.ndarray:
     return np.column_stack([np.zeros(len(path)), np.sin(heading), np.cos(heading)])
 
 
-class Centreline:
-    """From any path, be it traced here or drawn elsewhere with a node on every plane."""
+def runs_of(mask: np.ndarray) -> list[slice]:
+    return [run for (run,) in ndimage.find_objects(ndimage.label(mask)[0])]
 
-    def __init__(self, path_um: np.ndarray) -> None:
+
+def is_near(path: np.ndarray, others: Sequence[np.ndarray], within_um: float) -> np.ndarray:
+    """For each point of the path, whether any of the other paths comes that close."""
+    low, high = path.min(axis=0) - 2 * within_um, path.max(axis=0) + 2 * within_um
+    points = np.vstack([np.empty((0, 3)), *others])
+    tree = KDTree(points[((points > low) & (points < high)).all(axis=1)] * WEIGHTS_APART)
+    return np.isfinite(tree.query(path * WEIGHTS_APART, distance_upper_bound=within_um)[0])
+
+
+class Centreline:
+    """From any path, be it traced here or drawn elsewhere with a node on every plane.
+
+    A stretch that one of the `earlier` ones runs along too, as when two branches are traced from
+    their common trunk, is not its own. It is in neither its length nor its count.
+    """
+
+    def __init__(self, path_um: np.ndarray, earlier: Sequence["Centreline"] = ()) -> None:
         self.points = steady(path_um)
         self.along_um = distances_along(self.points)
         self.directions = directions(self.points)
-        self.length_um = float(self.along_um[-1])
+        self.is_own = np.ones(len(self.points), bool)
+        for run in runs_of(is_near(self.points, [line.points for line in earlier], _SHARED_UM)):
+            self.is_own[run] = np.ptp(self.along_um[run]) < _LONGEST_CROSSING_UM
+        self.length_um = float(np.diff(self.along_um)[self.is_own[1:]].sum())
 
 
 @dataclass(frozen=True)
@@ -83,6 +104,6 @@ def assign(points_um: np.ndarray, centrelines: Sequence[Centreline], reach_um: f
         beyond = ((at == 0) & (ahead < -STEP_UM)) | (
             (at == len(line.points) - 1) & (ahead > STEP_UM)
         )
-        won = nearer[~beyond]
+        won = nearer[~beyond & line.is_own[at]]
         dendrite[won], foot[won], best[won] = number, nearest[won], apart[won]
     return Assignment(dendrite, foot)

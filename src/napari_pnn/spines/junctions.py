@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import KDTree
 
-from napari_pnn.spines.centrelines import STEP_UM, WEIGHTS_APART, resample
+from napari_pnn.spines.centrelines import STEP_UM, WEIGHTS_APART, resample, runs_of
 
 _ARM = round(2.5 / STEP_UM)
 _STRAIGHT = np.cos(np.radians(40))
@@ -35,7 +34,7 @@ def _cut_at_corners(path: np.ndarray) -> list[np.ndarray]:
     arms = _heading(path[_ARM:] - path[:-_ARM])
     is_straight = np.ones(len(path), bool)
     is_straight[_ARM:-_ARM] = (arms[_ARM:] * arms[:-_ARM]).sum(axis=1) > _STRAIGHT
-    return [path[run] for run in ndimage.find_objects(ndimage.label(is_straight)[0])]
+    return [path[run] for run in runs_of(is_straight)]
 
 
 def _pair_ends(ways: Sequence[np.ndarray]) -> dict[int, int]:

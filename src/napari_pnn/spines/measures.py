@@ -1,8 +1,9 @@
 """The size and brightness of spines, and the reasons to doubt them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import IntFlag
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,8 +13,9 @@ from napari_pnn.spines.centrelines import NO_DENDRITE, STEP_UM, Centreline, assi
 from napari_pnn.spines.heads import find_head, patch_around
 
 FWHM_PER_SIGMA = 2.355
-# A ball looks narrower than it is at half its height. Both factors were set on simulation.
-_DIAMETER_PER_SIGMA = 1.11 * FWHM_PER_SIGMA
+# This and the thresholds below were set on simulated spines.
+_WIDTH_IN_BLURS, _DIAMETER_IN_SIGMAS = (1.1, 1.9), (2.4, 3.2)
+_USUAL_BLUR_UM = 0.2
 _RESOLVED_FROM_BLURS = 1.05
 _LEAST_PROMINENCE = 6.0
 _HIGHEST_VALLEY = 0.5
@@ -21,6 +23,8 @@ _CORE_UM = 0.15
 _CLIPPED_SHARE = 0.1
 _SHAFT_STRETCH_UM = 2.5
 _SURROUNDINGS_UM = 4.0
+_BACKGROUND_STEP_UM = 0.2
+_ALONG_X = np.array([0.0, 1.0])
 _ACROSS_UM = np.linspace(-2.5, 2.5, 101)
 
 
@@ -56,6 +60,19 @@ class Measures:
     doubts: np.ndarray
 
 
+class _Shaft(NamedTuple):
+    width_um: float
+    blur_um: float
+    """The sigma of the microscope's focus, as far as the steepness of its edges tells."""
+
+
+class _Light(NamedTuple):
+    brightness: float
+    to_shaft: float
+    is_head_clipped: bool
+    is_shaft_clipped: bool
+
+
 def measure_spines(
     channels: Sequence[np.ndarray],
     own: int,
@@ -65,49 +82,58 @@ def measure_spines(
     reach_um: float,
 ) -> Measures:
     """Measure at `points`, in pixels. Shapes come from the channel `own`, which fills the cell."""
-    stack, count = channels[own], len(points)
-    diameter, distance = np.full((2, count), np.nan)
-    brightness, ratio = np.full((2, count, len(channels)), np.nan)
-    saturated, doubts = np.zeros(ratio.shape, bool), np.zeros(count, int)
-    ceilings = [_ceiling(channel) for channel in channels]
+    stack, ceilings = channels[own], list(map(_ceiling, channels))
     shafts = [_cross_section(stack, voxel_um, line) for line in centrelines]
-    # Blur can only make an edge less steep, so the steepest shaft says most about it.
-    blur_um = max(min((blur for _, blur in shafts), default=0), voxel_um[2] * 2 / FWHM_PER_SIGMA)
+    # A shaft out of focus has soft edges too, so the sharpest says most about the microscope.
+    blur_um = min((shaft.blur_um for shaft in shafts), default=_USUAL_BLUR_UM)
+    blur_um = max(blur_um, 2 * voxel_um[2] / FWHM_PER_SIGMA)
     where = assign(points * voxel_um, centrelines, reach_um)
-    for n, (point, number, foot) in enumerate(zip(points, where.dendrite, where.foot, strict=True)):
-        line = None if number == NO_DENDRITE else centrelines[number]
-        head = find_head(
-            stack, voxel_um, point, line.directions[foot, 1:] if line else np.eye(2)[1]
-        )
-        diameter[n], beside, is_over_shaft = _DIAMETER_PER_SIGMA * head.sigma_um, None, False
-        if line:
-            span = round(_SHAFT_STRETCH_UM / STEP_UM)
+    rows = []
+    for point, number, foot in zip(points, where.dendrite, where.foot, strict=True):
+        direction, stretch, shaft_um = _ALONG_X, np.empty((0, 3)), 0.0
+        if number != NO_DENDRITE:
+            line, span = centrelines[number], round(_SHAFT_STRETCH_UM / STEP_UM)
+            direction, shaft_um = line.directions[foot, 1:], shafts[number].width_um
             stretch = line.points[max(foot - span, 0) : foot + span + 1]
-            away = head.centre * voxel_um - stretch
-            distance[n] = np.linalg.norm(away, axis=1).min()
-            is_over_shaft = np.linalg.norm(away[:, 1:], axis=1).min() < shafts[number][0] / 2
-            beside = stretch / voxel_um
-        for c, (channel, ceiling) in enumerate(zip(channels, ceilings, strict=True)):
-            core, background, noise = _head_light(channel, voxel_um[2], head.centre)
-            shaft = background if beside is None else np.median(_values_at(channel, beside))
-            brightness[n, c] = core.mean() - background
-            if shaft - background > 3 * noise:
-                ratio[n, c] = brightness[n, c] / (shaft - background)
-            is_clipped = (core >= ceiling).mean() >= _CLIPPED_SHARE
-            saturated[n, c] = is_clipped or shaft >= ceiling
-            if c == own and is_clipped:
-                doubts[n] = Doubt.SATURATED
+        head = find_head(stack, voxel_um, point, direction)
+        lights = [
+            _light(channel, ceiling, voxel_um[2], head.centre, stretch / voxel_um)
+            for channel, ceiling in zip(channels, ceilings, strict=True)
+        ]
+        away = head.centre * voxel_um - stretch
         to_edge = np.minimum(head.centre, np.subtract(stack.shape, 1) - head.centre) * voxel_um
         holds = {
             Doubt.NO_CLEAR_HEAD: head.prominence < _LEAST_PROMINENCE,
             Doubt.SMALLER_THAN_THE_BLUR: head.sigma_um < _RESOLVED_FROM_BLURS * blur_um,
             Doubt.TOUCHES_A_NEIGHBOUR: head.valley > _HIGHEST_VALLEY,
-            Doubt.OVERLAPS_THE_SHAFT: is_over_shaft,
-            Doubt.AT_THE_EDGE: to_edge[1:].min() < diameter[n],
+            Doubt.OVERLAPS_THE_SHAFT: (np.linalg.norm(away[:, 1:], axis=1) < shaft_um / 2).any(),
+            Doubt.SATURATED: lights[own].is_head_clipped,
+            Doubt.AT_THE_EDGE: to_edge[1:].min() < FWHM_PER_SIGMA * head.sigma_um,
         }
-        doubts[n] |= sum(doubt for doubt, is_so in holds.items() if is_so)
-    diameter[doubts & Doubt.NO_CLEAR_HEAD > 0] = np.nan
-    return Measures(diameter, distance, brightness, ratio, saturated, doubts)
+        doubts = Doubt(sum(doubt for doubt, is_so in holds.items() if is_so))
+        rows.append(
+            (
+                _diameter(head.sigma_um, blur_um, doubts),
+                min(np.linalg.norm(away, axis=1), default=np.nan),
+                [light.brightness for light in lights],
+                [light.to_shaft for light in lights],
+                [light.is_head_clipped or light.is_shaft_clipped for light in lights],
+                int(doubts),
+            )
+        )
+    return Measures(*(np.array([row[n] for row in rows]) for n in range(len(fields(Measures)))))
+
+
+def _diameter(sigma_um: float, blur_um: float, doubts: Doubt) -> float:
+    """Of the ball that would look so wide.
+
+    Taking the blur out in full would multiply the noise of small heads, so the factor only moves
+    between two bounds. A head in doubt looks wider than it is, and gets the lower one.
+    """
+    if Doubt.NO_CLEAR_HEAD in doubts:
+        return np.nan
+    blurs = 0.0 if doubts else sigma_um / blur_um
+    return sigma_um * float(np.interp(blurs, _WIDTH_IN_BLURS, _DIAMETER_IN_SIGMAS))
 
 
 def _values_at(stack: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -115,10 +141,7 @@ def _values_at(stack: np.ndarray, places: np.ndarray) -> np.ndarray:
     return np.nan_to_num(stack[tuple(np.moveaxis(nearest, -1, 0))].astype(float))
 
 
-def _cross_section(
-    stack: np.ndarray, voxel_um: np.ndarray, line: Centreline
-) -> tuple[float, float]:
-    """The shaft's width at half its height, and the blur (sigma) that its edges allow at most."""
+def _cross_section(stack: np.ndarray, voxel_um: np.ndarray, line: Centreline) -> _Shaft:
     sideways = line.directions[:, [0, 2, 1]] * (0, 1, -1)
     places = line.points[:, None] + _ACROSS_UM[:, None] * sideways[:, None]
     # The middle half of the values is free of spines.
@@ -128,24 +151,29 @@ def _cross_section(
     step_um = _ACROSS_UM[1] - _ACROSS_UM[0]
     steepest = np.abs(np.gradient(profile, step_um)).max()
     blur_um = profile.max() / steepest / np.sqrt(2 * np.pi) if steepest else np.inf
-    return step_um * (profile > profile.max() / 2).sum(), blur_um
+    return _Shaft(step_um * (profile > profile.max() / 2).sum(), blur_um)
 
 
-def _head_light(
-    stack: np.ndarray, pixel_um: float, centre: np.ndarray
-) -> tuple[np.ndarray, float, float]:
-    """The pixels in the middle of the head, the background around it, and that one's unevenness."""
+def _light(
+    stack: np.ndarray, ceiling: float, pixel_um: float, centre: np.ndarray, stretch: np.ndarray
+) -> _Light:
+    """In the middle of the head, and along the `stretch` of shaft beside it, all in pixels."""
     reach = int(_CORE_UM / pixel_um)
     around = np.mgrid[:1, -reach : reach + 1, -reach : reach + 1].reshape(3, -1).T
     core = _values_at(stack, centre + around[np.linalg.norm(around, axis=1) <= _CORE_UM / pixel_um])
-    step_um = 0.2
-    half = round(_SURROUNDINGS_UM / step_um)
-    patch = patch_around(
-        stack[round(centre[0])], centre[1:], np.eye(2)[1], step_um / pixel_um, half
-    )
+    step_px, half = _BACKGROUND_STEP_UM / pixel_um, round(_SURROUNDINGS_UM / _BACKGROUND_STEP_UM)
+    patch = patch_around(stack[round(centre[0])], centre[1:], _ALONG_X, step_px, half)
     darkest_first = np.sort(cv2.GaussianBlur(patch, (0, 0), 1.5), axis=None)
     dark, background = darkest_first[[patch.size // 10, patch.size // 4]]
-    return core, background, background - dark
+    brightness, to_shaft = core.mean() - background, np.nan
+    shaft = _values_at(stack, stretch)
+    if len(shaft):
+        above = np.median(gaussian_filter1d(shaft, 3)) - background
+        # A marker of synapses may leave the shaft dark, and a ratio to noise means nothing.
+        if above > 3 * (background - dark) + 2 * shaft.std() / np.sqrt(len(shaft)):
+            to_shaft = brightness / above
+    clipped = ((values >= ceiling).sum() > _CLIPPED_SHARE * len(values) for values in (core, shaft))
+    return _Light(brightness, to_shaft, *clipped)
 
 
 def _ceiling(stack: np.ndarray) -> float:

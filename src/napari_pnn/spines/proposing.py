@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-from napari_pnn.spines.centrelines import STEP_UM, WEIGHTS_APART, resample
+from napari_pnn.spines.centrelines import STEP_UM, WEIGHTS_APART, is_near, resample, runs_of
 from napari_pnn.spines.junctions import straighten
 from napari_pnn.spines.tracing import as_nodes, centred, cost_of
 from napari_pnn.spines.volumes import Volume
@@ -96,6 +96,4 @@ def _paths_through(volume: Volume, voxels: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _apart_from(others: Sequence[np.ndarray], path: np.ndarray) -> list[np.ndarray]:
-    tree = KDTree(np.vstack([np.empty((0, 3)), *others]) * WEIGHTS_APART)
-    apart, _ = tree.query(path * WEIGHTS_APART, distance_upper_bound=_SAME_WITHIN_UM)
-    return [path[run] for run in ndimage.find_objects(ndimage.label(np.isinf(apart))[0])]
+    return [path[run] for run in runs_of(~is_near(path, others, _SAME_WITHIN_UM))]

@@ -1,6 +1,4 @@
-"""Tracing a dendrite through given points, along its brightest path."""
-
-from itertools import pairwise
+"""Tracing a dendrite between two points, along its brightest path."""
 
 import numpy as np
 from skimage.graph import MCP_Geometric
@@ -16,10 +14,29 @@ _CONTRAST = 2.0
 _CENTRING_REACH_UM = 0.6
 
 
-def trace(stack: np.ndarray, voxel_um: np.ndarray, waypoints: np.ndarray) -> np.ndarray:
-    """The centreline from the first waypoint to the last by way of the others, all in pixels."""
-    legs = [_leg(stack, voxel_um, *ends) for ends in pairwise(waypoints * voxel_um)]
-    return as_nodes(np.concatenate(legs), stack.shape, voxel_um)
+def trace(stack: np.ndarray, voxel_um: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The centreline between two points, all as z, y, x in pixels."""
+    start, end = ends * voxel_um
+    detour = max(_LEAST_DETOUR_UM, float(np.linalg.norm(end - start)) / 2)
+    low, high = np.minimum(start, end) - detour, np.maximum(start, end) + detour
+    volume = Volume.of(stack, voxel_um, low, high)
+    first, last = tuple(volume.index(start)), tuple(volume.index(end))
+    # Scaled by the two ends, a faint dendrite is followed even beside a bright one.
+    above = volume.values - np.median(volume.values[:, ::3, ::3])
+    level = max((above[first] + above[last]) / 2, above.max() / 50) or 1.0
+    search = MCP_Geometric(cost_of(above / level), sampling=tuple(volume.voxel_um))
+    search.find_costs([first], [last])
+    inner = volume.place(np.array(search.traceback(last)))[1:-1]
+    path = centred(volume, np.vstack([start, inner, end]))
+    return as_nodes(np.vstack([start, path[1:-1], end]), stack.shape, voxel_um)
+
+
+def with_waypoint(waypoints: np.ndarray, voxel_um: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """The waypoints with one more where it makes the least detour: between two, or at an end."""
+    to_new = np.linalg.norm((waypoints - new) * voxel_um, axis=1)
+    between = np.linalg.norm(np.diff(waypoints, axis=0) * voxel_um, axis=1)
+    detours = [to_new[0], *(to_new[:-1] + to_new[1:] - between), to_new[-1]]
+    return np.insert(waypoints, np.argmin(detours), new, axis=0)
 
 
 def as_nodes(path_um: np.ndarray, shape: tuple[int, ...], voxel_um: np.ndarray) -> np.ndarray:
@@ -61,18 +78,3 @@ def centred(volume: Volume, path_um: np.ndarray) -> np.ndarray:
         weights = (profiles - profiles.min(axis=1, keepdims=True)) ** 2 + 1e-20
         path = path + reach * (weights @ steps / weights.sum(axis=1))[:, None]
     return path
-
-
-def _leg(stack: np.ndarray, voxel_um: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    detour = max(_LEAST_DETOUR_UM, float(np.linalg.norm(end - start)) / 2)
-    low, high = np.minimum(start, end) - detour, np.maximum(start, end) + detour
-    volume = Volume.of(stack, voxel_um, low, high)
-    first, last = tuple(volume.index(start)), tuple(volume.index(end))
-    # Scaled by the two ends, a faint dendrite is followed even beside a bright one.
-    above = volume.values - np.median(volume.values[:, ::3, ::3])
-    level = max((above[first] + above[last]) / 2, above.max() / 50) or 1.0
-    search = MCP_Geometric(cost_of(above / level), sampling=tuple(volume.voxel_um))
-    search.find_costs([first], [last])
-    inner = volume.place(np.array(search.traceback(last)))[1:-1]
-    path = centred(volume, np.vstack([start, inner, end]))
-    return np.vstack([start, path[1:-1], end])

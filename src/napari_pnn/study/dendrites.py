@@ -1,0 +1,38 @@
+"""A study's dendrites, and the setting that ties spines to them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_pnn.study.records import Record
+
+Leg = list[list[float]]
+"""The path from one waypoint to the next, as z, y, x in pixels."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dendrite(Record):
+    """An unbranched stretch. Like a point, it is proposed until a person edits or completes it."""
+
+    table = "dendrites"
+    json_columns = ("legs",)
+
+    image_id: int
+    number: int  # within its image; unlike the id, it gives nothing away while counting blind
+    legs: list[Leg]
+    origin: str
+    status: str
+    complete: bool = False  # every spine on it has an accepted point
+
+    @property
+    def waypoints(self) -> np.ndarray:
+        return np.array([self.legs[0][0], *(leg[-1] for leg in self.legs)])
+
+    @property
+    def path(self) -> np.ndarray:
+        return np.array([self.legs[0][0], *(node for leg in self.legs for node in leg[1:])])
+
+
+@dataclass(frozen=True)
+class DendriteSettings:
+    spine_reach_um: float = 3.5  # from the centreline; points farther off are set apart

@@ -1,0 +1,1 @@
+"""From spine points to published numbers: dendrites, measures, tables and the report."""

@@ -1,0 +1,130 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial import KDTree
+
+from napari_pnn.simulation.dendrites import simulate_dendrites
+from napari_pnn.spines.centrelines import NO_DENDRITE, Centreline, assign, distances_along
+from napari_pnn.spines.measures import Doubt, measure_spines
+from napari_pnn.spines.proposing import propose
+from napari_pnn.spines.tracing import in_focus, trace, with_waypoint
+from tests.spines.scenes import SHAPE, UPPER, VOXEL, draw, recorded
+
+
+@pytest.fixture(scope="module", params=[100, 101, 102])
+def scene(request):
+    scene = simulate_dendrites(request.param)
+    return scene, np.array([scene.z_um, scene.pixel_um, scene.pixel_um])
+
+
+def line(*corners):
+    return Centreline(np.array(corners, float))
+
+
+def test_two_ends_give_a_simulated_dendrite_and_its_length(scene):
+    scene, voxel = scene
+    truth = scene.centrelines[0]
+    path = trace(scene.stack, voxel, truth[[0, -1]].round()) * voxel
+    assert KDTree((truth * voxel)[:, 1:]).query(path[:, 1:])[0].max() < 1
+    assert Centreline(path).length_um == pytest.approx(distances_along(truth * voxel)[-1], rel=0.03)
+
+
+def test_proposals_cover_the_simulated_dendrites_and_little_else(scene):
+    scene, voxel = scene
+    proposed = np.vstack(propose(scene.stack, voxel)) * voxel
+    assert (KDTree(proposed).query(scene.centrelines[0] * voxel)[0] < 1).mean() > 0.8
+    assert (KDTree(np.vstack(scene.centrelines) * voxel).query(proposed)[0] < 1).mean() > 0.8
+
+
+def test_simulated_heads_larger_than_the_blur_are_measured_within_15_percent(scene):
+    scene, voxel = scene
+    lines = [Centreline(path * voxel) for path in scene.centrelines if len(path) > 1]
+    found = measure_spines([scene.stack], 0, voxel, scene.spines, lines, 3.5)
+    large = scene.head_diameters_um > 2.355 * 0.2
+    assert np.nanmedian(abs(found.head_diameter_um / scene.head_diameters_um - 1)[large]) < 0.15
+    true_distance, _ = KDTree(np.vstack(scene.centrelines) * voxel).query(scene.spines * voxel)
+    assert np.nanmedian(abs(found.shaft_distance_um - true_distance)) < 0.2
+
+
+def test_crossing_dendrites_are_proposed_straight_through():
+    light = draw(rows=[100])[..., :200]
+    paths = propose(recorded(np.maximum(light, light.transpose(0, 2, 1))), VOXEL)
+    spans = sorted(np.ptp(path[:, 1:], axis=0).tolist() for path in paths)
+    assert np.array(spans) == pytest.approx(np.array([[0, 199], [199, 0]]), abs=10)
+
+
+@pytest.mark.parametrize("stack", [np.zeros(SHAPE), recorded(np.zeros(SHAPE)), np.ones((1, 2, 2))])
+def test_nothing_is_proposed_in_an_empty_stack(stack):
+    assert propose(stack, VOXEL) == []
+
+
+@given(st.integers(0, 1000), st.floats(0, 0.5))
+def test_jitter_between_planes_adds_no_length(seed, slope):
+    x = np.arange(0, 40, 0.12)
+    z = np.round(slope * x + np.random.default_rng(seed).normal(0, 0.4, len(x)))
+    path = np.column_stack([z, 0 * x, x])
+    assert distances_along(path)[-1] > 80
+    assert Centreline(path).length_um == pytest.approx(x[-1] * np.hypot(1, slope), rel=0.035)
+
+
+def test_spines_go_to_the_nearest_dendrite_but_not_past_its_ends():
+    lines = [line((0, 0, 0), (0, 0, 20)), line((0, 4, 0), (0, 4, 10))]
+    points = np.array([(0, 1, 5), (1, 3, 7), (0, 3, 11), (0, -3.6, 5), (0, 0, 21), (9, 0, 5)])
+    where = assign(points, lines, 3.5)
+    assert where.dendrite.tolist() == [0, 1, 0, *[NO_DENDRITE] * 3]
+    assert lines[0].along_um[where.foot[[0, 2]]] == pytest.approx([5, 11], abs=0.1)
+
+
+def test_a_shared_trunk_counts_once_but_a_crossing_costs_nothing():
+    trunk = line((0, 0, 0), (0, 0, 30))
+    branch = Centreline(np.array([(0, 0.1, 0), (0, 0.1, 10), (0, 15, 10)]), [trunk])
+    crossing = Centreline(np.array([(0, -10, 20.0), (0, 10, 20)]), [trunk])
+    assert branch.length_um == pytest.approx(14.2, abs=0.3)
+    assert crossing.length_um == pytest.approx(20)
+    assert assign(np.array([(0, 1, 5)]), [trunk, branch], 3.5).dendrite.tolist() == [0]
+
+
+def test_a_click_finds_the_plane_in_focus_and_its_place_among_the_waypoints():
+    assert in_focus(recorded(draw()), VOXEL, np.array([1, 50, 99])) == pytest.approx(
+        [4, 50, 99], abs=1
+    )
+    for x, place in [(5, 0), (100, 1), (290, 2)]:
+        assert with_waypoint(np.array(UPPER), VOXEL, np.array([4, 55, x]))[place, 2] == x
+
+
+def test_brightness_is_background_subtracted_and_relative_in_each_channel():
+    fill, marker, empty = (
+        recorded(draw(heads=[(30, 100, 1.0, 1)])),
+        recorded(draw(heads=[(30, 100, 1.0, 2)])) + 700,
+        recorded(draw(rows=[], heads=[(30, 100, 1.0, 1)])),
+    )
+    clean = draw(heads=[(30, 100, 1.0, 1)])[4]
+    expected = clean[29:32, 99:102].mean() / clean[50, 100]
+    lines, tip = [Centreline(UPPER * VOXEL)], np.array([(5, 25, 101)])
+    found = measure_spines([fill, marker, empty], 0, VOXEL, tip, lines, 3.5)
+    assert found.head_to_shaft[0, :2] == pytest.approx([expected, 2 * expected], rel=0.03)
+    assert np.isnan(found.head_to_shaft[0, 2])
+    assert found.head_brightness[0, 2] == pytest.approx(
+        1000 * clean[29:32, 99:102].mean(), rel=0.03
+    )
+    assert found.shaft_distance_um[0] == pytest.approx(2, abs=0.1)
+    assert found.head_diameter_um[0] == pytest.approx(1, rel=0.15)
+    assert found.doubts[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("heads", "doubt"),
+    [
+        ([(30, 100, 0.15, 8)], Doubt.SMALLER_THAN_THE_BLUR),
+        ([(30, 100, 0.8, 8)], Doubt.SATURATED),
+        ([(30, 100, 0.8, 1), (30, 108, 0.8, 1)], Doubt.TOUCHES_A_NEIGHBOUR),
+        ([(49, 100, 0.8, 1)], Doubt.OVERLAPS_THE_SHAFT),
+        ([(3, 100, 0.8, 1)], Doubt.AT_THE_EDGE),
+        ([(30, 100, 0.8, 0)], Doubt.NO_CLEAR_HEAD),
+    ],
+)
+def test_what_cannot_be_trusted_is_flagged(heads, doubt):
+    stack, point = recorded(draw(heads=heads)), np.array([(4, *heads[0][:2])])
+    found = measure_spines([stack], 0, VOXEL, point, [Centreline(UPPER * VOXEL)], 3.5)
+    assert doubt in Doubt(int(found.doubts[0]))
