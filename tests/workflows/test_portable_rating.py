@@ -43,7 +43,7 @@ def file(study, tmp_path):
 
 def rate_abroad(file, answers, name="guest"):
     with Study(open_round_file(file)) as abroad:
-        rater = rating.join(abroad.rounds.open(), name)
+        rater = rating.join_round(abroad.rounds.open(), name)
         for answer in answers:
             rater.rate(len(rater.ratings()), answer)
         save_answers(abroad, saved := file.with_name(f"answers-{len(rater.ratings())}.json"))
@@ -77,7 +77,7 @@ def test_the_same_study_and_seed_give_other_codes_in_another_order(study):
 
 def test_answers_come_back_to_the_nets_that_were_seen_however_often_they_are_merged(study, file):
     round_ = study.rounds.open()
-    rating.join(round_, "Guest").rate(0, "unsure")
+    rating.join_round(round_, "Guest").rate(0, "unsure")
     half, _ = rate_abroad(file, ["weak"] * 6)
     whole, seen = rate_abroad(file, ["strong"] * 6)
     for answers in (half, whole, half, whole):

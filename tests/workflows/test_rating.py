@@ -10,6 +10,7 @@ from napari_pnn.workflows import rating
 from napari_pnn.workflows.images import load_stack
 from napari_pnn.workflows.patterns import sort_into_patterns
 from napari_pnn.workflows.rating_report import rating_sections
+from napari_pnn.workflows.rating_results import rating_tables
 from napari_pnn.workflows.studies import change_settings
 from tests.builders import net_study
 
@@ -27,7 +28,7 @@ def start(study, *scope, **sizes):
 
 def test_each_rater_gets_every_net_in_an_order_of_their_own_with_late_repeats(study):
     round_ = start(study)
-    raters = [rating.join(round_, f"rater {n}", random.Random(n)) for n in range(20)]
+    raters = [rating.join_round(round_, f"rater {n}", random.Random(n)) for n in range(20)]
     for rater in raters:
         assert Counter(Counter(rater.sequence).values()) == {1: 10, 2: 2}
         for place, net in enumerate(rater.sequence):
@@ -41,7 +42,7 @@ def test_each_rater_gets_every_net_in_an_order_of_their_own_with_late_repeats(st
 
 def test_ratings_stay_tied_to_what_was_shown(study):
     round_ = start(study)
-    rater = rating.join(round_, "one")
+    rater = rating.join_round(round_, "one")
     shown = round_.pixels(rater.sequence[0])
     rater.rate(0, "strong")
     originals = {image.name: np.array(load_stack(study, image)[0]) for image in study.images()}
@@ -49,7 +50,7 @@ def test_ratings_stay_tied_to_what_was_shown(study):
     sort_into_patterns(study)
     shutil.rmtree(study.image_folder)
     round_.unblind()
-    (row,) = rating.rating_tables(study)["ratings"].itertuples()
+    (row,) = rating_tables(study)["ratings"].itertuples()
     on_display = np.clip(originals[row.image] * (255 / 4095), *round_.display_range)
     np.testing.assert_allclose(shown, on_display, atol=np.ptp(round_.display_range) / 500)
     np.testing.assert_array_equal(round_.pixels(rater.sequence[0]), shown)
@@ -59,7 +60,7 @@ def test_ratings_stay_tied_to_what_was_shown(study):
 
 def test_nothing_comes_out_before_unblinding_and_nothing_goes_in_after(study, tmp_path):
     round_ = start(study)
-    rater = rating.join(round_, "one")
+    rater = rating.join_round(round_, "one")
     rater.rate(0, "weak")
     export_study(study, tmp_path / "out")
     assert not (tmp_path / "out" / "ratings.csv").exists() and rating_sections(study) == []
@@ -76,7 +77,7 @@ def test_a_sample_takes_as_many_from_each_animal_and_needs_no_raters_to_end(stud
     round_.unblind()
     drawn = Counter((net.group, net.animal) for net in round_.key().values())
     assert list(drawn.values()) == [2] * 4
-    assert rating.rating_tables(study)["pattern_makeup"].nets.sum() == 8
+    assert rating_tables(study)["pattern_makeup"].nets.sum() == 8
     assert "0 raters rated 8 nets" in str(rating_sections(study))
 
 
@@ -92,7 +93,7 @@ def test_the_tables_of_raters_whose_answers_are_known(study, tmp_path):
     pattern = dict(map(tuple, round_._database.query("SELECT id, pattern FROM round_nets")))
     strengths = {1: "weak", 2: "medium", 3: "strong"}
     for name, shape in {"a": "circular", "b": "circular", "fickle": "elongated"}.items():
-        rater = rating.join(round_, name)
+        rater = rating.join_round(round_, name)
         for place, net in enumerate(rater.sequence):
             changes_mind = name == "fickle" and net in rater.sequence[:place]
             rater.rate(place, strengths[pattern[net] % 3 + 1 if changes_mind else pattern[net]])
@@ -100,10 +101,10 @@ def test_the_tables_of_raters_whose_answers_are_known(study, tmp_path):
             min(rater.galleries, key=lambda g: pattern[rater.galleries[g][0]]),
             {"shape": shape, "density": {"a": "low", "b": "high"}.get(name, "")},
         )
-    rating.join(round_, "doubtful").rate(0, "unsure")
+    rating.join_round(round_, "doubtful").rate(0, "unsure")
     round_.unblind()
 
-    tables = rating.rating_tables(study)
+    tables = rating_tables(study)
     agreement = tables["rater_agreement"].iloc[0]
     assert (agreement.nets, agreement.alpha) == (12, 1), "only first showings count"
     same = tables["rater_consistency"].set_index("rater").same_answer.dropna()

@@ -5,9 +5,10 @@ from base64 import b64encode
 from collections.abc import Callable, Sequence
 from html import escape
 
+import numpy as np
 import pandas as pd
 from matplotlib.collections import Collection
-from matplotlib.colors import same_color
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -45,7 +46,7 @@ def recolour(figure: Figure, ink: str) -> None:
     for text in figure.findobj(Text):
         text.set_color(ink)
     for marks in figure.findobj(Collection):
-        if len(edges := marks.get_edgecolor()) == 1 and same_color(edges[0], "black"):
+        if np.array_equal(marks.get_edgecolor(), [to_rgba("black")]):
             marks.set_edgecolor(ink)
 
 

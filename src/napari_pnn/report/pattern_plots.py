@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex
+from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from natsort import natsorted
@@ -48,14 +49,15 @@ def draw_map(
     labels, colour_of = _colouring(nets, colour_by)
     stands_out = (animal_labels(nets) == animal).to_numpy()
     size = np.clip(6000 / len(nets), 4, 30)
+    opacities = np.where(stands_out, 1, 0.25 if animal else 0.85)
     # Shuffled, or whichever group comes last would cover the others.
     order = np.random.default_rng(0).permutation(len(nets))
     order = order[np.argsort(stands_out[order], kind="stable")]
     axes.scatter(
-        *places[order].T,
+        places[order, 0],
+        places[order, 1],
         s=np.where(stands_out[order], 1.5 * size + 8, size),
-        c=labels.map(colour_of).to_numpy()[order].tolist(),
-        alpha=np.where(stands_out[order], 1, 0.25 if animal else 0.85),
+        c=to_rgba_array(labels.map(colour_of).tolist(), opacities)[order],
         linewidths=0,
         rasterized=len(nets) > _MOST_VECTOR_DOTS,
     )
@@ -131,9 +133,14 @@ def _group_colours(nets: pd.DataFrame) -> dict[str, str]:
     return dict(zip(names, cycle(GROUP_COLOURS)))
 
 
-def _legend(owner: Axes | Figure, colour_of: dict[str, str], **placing: object) -> None:
+def _legend(owner: Axes | Figure, colour_of: dict[str, str], **placing: Any) -> None:
     dots = [Line2D([], [], color=c, marker="o", linestyle="") for c in colour_of.values()]
-    tight = {"handletextpad": 0, "columnspacing": 0.5, "borderpad": 0, "labelspacing": 0.2}
+    tight: dict[str, Any] = {
+        "handletextpad": 0,
+        "columnspacing": 0.5,
+        "borderpad": 0,
+        "labelspacing": 0.2,
+    }
     # The names are set afterwards, as a legend drops those that start with an underscore.
     legend = owner.legend(dots, ["-"] * len(dots), frameon=False, fontsize=8, **tight | placing)
     for text, name in zip(legend.get_texts(), colour_of, strict=True):

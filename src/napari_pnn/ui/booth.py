@@ -37,7 +37,7 @@ class Booth(QObject):
     def enter(self, round_: Round, name: str) -> None:
         """Begin, or resume at the first net that this rater has not rated."""
         with self._workspace.editing() as self._study:
-            self.rater = rater = rating.join(round_, name)
+            self.rater = rater = rating.join_round(round_, name)
             self.position = len(rater.ratings())
             self._finish_without_galleries()
 

@@ -84,7 +84,8 @@ def net_pictures(
     study: Study, nets: pd.DataFrame, *, progress: Progress = silent
 ) -> dict[int, np.ndarray]:
     """The crops of some rows of `Exploration.nets`, by id, on the study's 0–255 scale."""
-    wanted, pictures = set(nets.id), {}
+    wanted = set(nets.id)
+    pictures: dict[int, np.ndarray] = {}
     for image_id in track(nets.image_id.unique().tolist(), progress, "Reading nets"):
         own = [net for net in describe_nets(study, study.image(image_id)) if net.point.id in wanted]
         pictures |= dict(zip((net.point.id for net in own), crop_pixels(study, own), strict=True))

@@ -78,7 +78,7 @@ def count_sections(exploration: Exploration, *, progress: Progress = silent) -> 
     if len(exploration.nets) > pattern_count.MOST_NETS:
         caption += f" From a random {pattern_count.MOST_NETS:,} nets."
     advice = "Choose by these measures, not by the result of a comparison of groups."
-    blocks = [
+    blocks: list[Block] = [
         Paragraph(f"{verdict} This study uses {current}. {advice}"),
         Plot("number of patterns", caption, pattern_plots.count_figure(scores, current)),
         Table("number of patterns", "The same as numbers", pd.DataFrame(scores), is_folded=True),
@@ -119,7 +119,7 @@ def _map_section(study: Study, exploration: Exploration) -> Section:
             f" A random {embedding.MOST_FITTED:,} were laid out, and the rest put among them."
         )
     table = exploration.nets.drop(columns="image_id").assign(map_x=places[:, 0], map_y=places[:, 1])
-    blocks = [
+    blocks: list[Block] = [
         Plot("map", caption, pattern_plots.map_figure(exploration.nets, places)),
         Table("map", "Each net's place on the map", table, is_folded=True),
     ]

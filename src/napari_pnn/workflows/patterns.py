@@ -102,17 +102,12 @@ def net_table(nets: Sequence[Net], clustering: Clustering) -> pd.DataFrame:
     return table_of(rows, (*leading, "flags", "id", *POSITION_COLUMNS[1:], "full_scale"))
 
 
-def keypoint_counts(nets: Sequence[Net]) -> np.ndarray:
-    return np.array([len(net.keypoints) for net in nets])
-
-
 def _patterns_of(nets: Sequence[Net], settings: Settings) -> tuple[np.ndarray, np.ndarray]:
     if settings.vocabulary:
         centres = np.array(settings.vocabulary["centres"])
         return nearest_patterns(descriptors(nets), centres)[0], centres
-    found = find_patterns(
-        descriptors(nets), keypoint_counts(nets), settings.patterns, settings.seed
-    )
+    counts = np.array([len(net.keypoints) for net in nets])
+    found = find_patterns(descriptors(nets), counts, settings.patterns, settings.seed)
     return found.labels, found.centres
 
 

@@ -17,7 +17,6 @@ from napari_pnn.study.records import Kind
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.nets import Net, crop_pixels
 from napari_pnn.workflows.patterns import cluster_nets, descriptors
-from napari_pnn.workflows.rating_results import rating_tables as rating_tables
 
 PER_PATTERN = 10
 PER_ANIMAL = 10
@@ -71,7 +70,7 @@ def start_round(
     )
 
 
-def join(round_: Round, name: str, shuffler: random.Random | None = None) -> Rater:
+def join_round(round_: Round, name: str, shuffler: random.Random | None = None) -> Rater:
     """The rater of this name, where they stopped; a new one gets an order of their own."""
     if not (name := " ".join(name.split())):
         raise InputError("Type the rater's name first.")

@@ -35,7 +35,7 @@ def rating_tables(study: Study) -> dict[str, pd.DataFrame]:
 def round_tables(round_: Round) -> dict[str, pd.DataFrame]:
     """Only a net's first showing counts, except for consistency; "unsure" counts as no answer."""
     ratings, descriptions = _ratings(round_), _descriptions(round_)
-    shown = pd.DataFrame(round_.key().values())
+    shown = pd.DataFrame(map(vars, round_.key().values()))
     tables = {"ratings": ratings, "descriptions": descriptions, "pattern_makeup": _makeup(shown)}
     if not descriptions.empty:
         tables["consensus_traits"] = _consensus(descriptions)
