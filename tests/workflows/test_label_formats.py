@@ -24,7 +24,9 @@ from napari_pnn import (
 )
 from napari_pnn.cli import main
 from napari_pnn.formats.images import write_tiff
+from napari_pnn.study.records import Status
 from napari_pnn.workflows import review
+from napari_pnn.workflows.dendrites.editing import trace_dendrite
 from tests.builders import state
 
 
@@ -253,3 +255,17 @@ def test_spreadsheets_in_microns_for_folders_of_planes(tmp_path):
         import_labels(study, labels)
         placed = sorted((*point.position, point.plane_inferred) for point in study.points())
     assert placed == [(1, 20, 30, True), (2, 10, 10, False)]
+
+
+def test_prism_has_an_animals_spines_over_all_its_length(tmp_path):
+    pixels = np.zeros((100, 200), np.uint8)
+    pixels[[20, 70]] = 200
+    with study_of(tmp_path, {"wt/m1/a.tif": pixels}) as study:
+        (image,) = study.images()
+        trace_dendrite(study, image, [(0, 20, 0), (0, 20, 150)])
+        trace_dendrite(study, image, [(0, 70, 0), (0, 70, 50)])
+        review.revise(study, image, add=[(0, 27, 50), (0, 77, 10), (0, 77, 25), (0, 77, 40)])
+        review.mark_complete(study, image, Status.ACCEPTED)
+        export_study(study, tmp_path, format="prism")
+    density = pd.read_csv(tmp_path / "prism_spines_per_um.csv")["wt"].item()
+    assert density == pytest.approx(4 / (15 + 5), rel=0.02)

@@ -58,8 +58,8 @@ def add_scale_bar(picture: Pictures.Image, pixel_um: float) -> None:
     left, top = right - round(length_um / pixel_um), bottom - unit
     pen = ImageDraw.Draw(picture)
     pen.rectangle((left - 1, top - 1, right, bottom), fill="white", outline="black")
-    style = {"fill": "white", "stroke_width": 1, "stroke_fill": "black"}
-    pen.text((right, top - unit), f"{length_um:g} µm", font=_font(4 * unit), anchor="rs", **style)
+    caption, font = f"{length_um:g} µm", _font(4 * unit)
+    pen.text((right, top - unit), caption, "white", font, "rs", stroke_width=1, stroke_fill="black")
 
 
 def _font(size: int) -> ImageFont.FreeTypeFont:

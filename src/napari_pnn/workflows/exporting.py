@@ -15,7 +15,6 @@ from napari_pnn.study.records import Point, Status
 from napari_pnn.study.store import Study, Tally
 from napari_pnn.workflows import export_images
 from napari_pnn.workflows.outcome import Outcome, counted
-from napari_pnn.workflows.prism import prism_tables
 from napari_pnn.workflows.rating_results import rating_tables
 from napari_pnn.workflows.tables import table_of, table_of_positions
 
@@ -37,7 +36,10 @@ def export_study(
     if format not in FORMATS:
         raise InputError(f"There is no format {format!r}; choose from {', '.join(FORMATS)}.")
     _protect_images(study, out)
-    tables = prism_tables(study, progress) if format == "prism" else {}
+    if format == "prism":
+        from napari_pnn.workflows.prism import prism_tables  # its measures are slow to import
+
+        tables = prism_tables(study, progress)  # first, as it may record a new clustering
     with exporting_into(out, digest(str(study.folder), study.history.revision)) as export:
         if format in export_images.FORMATS:
             outcome = export_images.export_images(study, export.draft, format, progress)

@@ -92,8 +92,8 @@ class _Placer:
         prefix = f"{source}, " if self._folder else ""
         targets = self._targets(file)
         bad_rows = list(file.bad_rows)
-        if not file.labels and (target := self._finder.for_file(file.path, self._folder)):
-            self.placement.rows.setdefault(target.image.id, [])
+        if not file.labels and (empty := self._finder.for_file(file.path, self._folder)):
+            self.placement.rows.setdefault(empty.image.id, [])
         for label in file.labels:
             target = targets[label.image, label.sheet]
             if self._wanted and (isinstance(target, str) or target.image.id != self._wanted.id):

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from napari_pnn.errors import InputError, MissingChoiceError
 from napari_pnn.formats.labels.label import (
@@ -116,8 +117,8 @@ def _read(table: Table, choices: Choices, file: LabelFile) -> None:
         used.update(_EXPORTED_KEYS)
     first = len(file.labels)
     texts = (table.text(table.find(key)) for key in ("tag", "excluded", "plane_inferred"))
-    columns = (table.lines, table.image_names(), zs, ys, xs, scores, _statuses(table), *texts)
-    rows = zip(*columns, table.extras(used), strict=True)
+    columns: list[list[Any]] = [table.lines, table.image_names(), zs, ys, xs, scores]
+    rows = zip(*columns, _statuses(table), *texts, table.extras(used), strict=True)
     for line, image, z, y, x, score, status, tag, excluded, inferred, extras in rows:
         if y is None or x is None:
             missing = y_key if y is None else x_key
