@@ -8,6 +8,7 @@ from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.nets import simulate_field
 from napari_pnn.ui.docks import NETS, RATING
 from napari_pnn.ui.net_overlays import KEYPOINTS, LINKS, OUTLINES, pattern_colour
+from napari_pnn.workflows.patterns import stored_clustering
 
 
 def begin(w, name):
@@ -73,6 +74,7 @@ def test_the_demo_is_overlaid_clustered_rated_by_two_and_unblinded(window, pick,
     w.answer("Unblind")
     pick(tmp_path / "out")
     w.click(RATING, "Export ratings")
+    w.answer("Export")
     ratings = pd.read_csv(tmp_path / "out/ratings.csv")
     assert ratings.groupby("rater").rating.agg(list).to_dict() == answers
     assert (ratings.groupby("image").rating.nunique() == 1).all() and ratings.repeat.sum() == 12
@@ -82,7 +84,7 @@ def test_the_demo_is_overlaid_clustered_rated_by_two_and_unblinded(window, pick,
     assert "Unblind round 1" in pd.read_csv(tmp_path / "out/log.csv").action.tolist()
 
 
-def test_one_click_marks_a_net_in_a_field_and_it_takes_its_patterns_colour(window, pick, tmp_path):
+def test_one_click_marks_a_net_in_a_field_and_it_takes_its_patterns_colour(window, tmp_path):
     field = simulate_field(3, [0.1, 0.5, 0.9, 0.95])
     write_tiff(tmp_path / "field.tif", field.pixels, 0.124)
     w = window(tmp_path / "field.tif")
@@ -90,10 +92,9 @@ def test_one_click_marks_a_net_in_a_field_and_it_takes_its_patterns_colour(windo
     for y, x in field.centres:
         w.click_at(y, x)
     w.settle()
-    pick(tmp_path / "out")
-    w.click(NETS, "Export nets")
-    nets = pd.read_csv(tmp_path / "out/nets.csv")
-    np.testing.assert_allclose(nets[["y_px", "x_px"]], field.centres, atol=4)
-    assert len(w.viewer.layers[KEYPOINTS].data) == nets.keypoints.sum()
-    colours = transform_color([pattern_colour(pattern) for pattern in nets.pattern])
+    w.click(NETS, "Find patterns")
+    nets = describe_nets(w.study)
+    np.testing.assert_allclose([net.point.position[1:] for net in nets], field.centres, atol=4)
+    assert len(w.viewer.layers[KEYPOINTS].data) == sum(len(net.keypoints) for net in nets)
+    colours = transform_color(list(map(pattern_colour, stored_clustering(w.study).patterns)))
     np.testing.assert_allclose(w.viewer.layers[OUTLINES].edge_color, colours, atol=1e-6)

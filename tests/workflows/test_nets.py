@@ -6,10 +6,11 @@ import pytest
 from PIL import Image
 
 from napari_pnn import ReadOptions, Study, analyse_nets, describe_nets, new_study
+from napari_pnn.errors import InputError
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.pnn.keypoints import find_keypoints
 from napari_pnn.simulation.nets import simulate_field, simulate_net
-from napari_pnn.workflows import review
+from napari_pnn.workflows import review, tags
 from napari_pnn.workflows.patterns import stored_clustering
 from napari_pnn.workflows.studies import change_settings
 from tests.builders import net_study
@@ -67,3 +68,28 @@ def test_results_are_the_same_without_the_cache_and_go_stale_with_a_setting(tmp_
     assert first.equals(cached) and first.equals(again)
     assert stricter.keypoints.sum() < first.keypoints.sum()
     assert first.groupby("pattern").keypoints.mean().is_monotonic_increasing
+
+
+@pytest.mark.parametrize("was_cached", [False, True])
+def test_lost_images_are_all_named_and_only_exclusion_leaves_them_out(tmp_path, was_cached):
+    with net_study(tmp_path, count=4) as study:
+        missing, broken, *others = study.images()
+        if was_cached:
+            describe_nets(study)
+        study.file_of(missing).unlink()
+        study.file_of(broken).write_bytes(b"not an image")
+        assert len(describe_nets(study, others[0])) == 1
+        with pytest.raises(InputError, match=r"net0\.tif.*net1\.tif"):
+            describe_nets(study)
+        tags.exclude_points(study, study.points(missing) + study.points(broken), "file lost")
+        assert [net.image for net in describe_nets(study)] == others
+
+
+def test_the_scale_follows_a_brighter_image_that_comes_back(tmp_path):
+    write_tiff(tmp_path / "a.tif", simulate_net(1, 0.5, size=100), 0.124)
+    write_tiff(tmp_path / "b.tif", np.full((100, 100), 60_000, np.uint16), 0.124)
+    with study_of(tmp_path, "nets") as study:
+        away = (tmp_path / "b.tif").rename(tmp_path / "away")
+        assert describe_nets(study, study.images()[0])[0].full_scale == 4095
+        away.rename(tmp_path / "b.tif")
+        assert describe_nets(study, study.images()[0])[0].full_scale == 65535

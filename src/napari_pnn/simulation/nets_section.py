@@ -25,7 +25,7 @@ class SimulatedSection:
     centres: np.ndarray
     """(n, 3) of z, y, x in pixels, for the nets."""
     visibility: np.ndarray
-    """From 1 a net is plain to see. Below 0.35 it is lost in the neuropil or out of focus."""
+    """From 1 a net is plain to see. Below 0.55 it is lost in the neuropil or out of focus."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class _Optics:
 
 
 def simulate_section(seed: int) -> SimulatedSection:
-    """Draw the tissue and the microscope at random. One section in eight has no nets."""
+    """Draw the tissue and the microscope at random. One section in four has no nets."""
     rng = np.random.default_rng([seed, 2])
     planes, z_um = (1 if rng.random() < 0.7 else rng.integers(2, 5)), rng.uniform(7, 11)
     optics = _Optics(np.arange(planes) * z_um, _spread(rng, 1 if planes == 1 else 3, 9))
@@ -55,9 +55,9 @@ def simulate_section(seed: int) -> SimulatedSection:
     matrix = tissue * _matrix(rng)
     neuropil = np.array([matrix * _gaps(rng, optics.depth_um) for _ in range(planes)])
 
-    nets_per_mm2 = _spread(rng, 50, 450) * (rng.random() > 1 / 8)
+    nets_per_mm2 = _spread(rng, 50, 450) * (rng.random() > 1 / 4)
     centres = _scatter(rng, optics, nets_per_mm2, tissue)
-    stain, visibility, typical = np.zeros_like(neuropil), [], _spread(rng, 0.8, 8)
+    stain, visibility, typical = np.zeros_like(neuropil), [], _spread(rng, 1, 8)
     for centre in centres:
         radius_um = rng.uniform(5.0, 9.5)
         points, light = _net(rng, radius_um)
@@ -65,9 +65,11 @@ def simulate_section(seed: int) -> SimulatedSection:
         # In focus, the net's mean over its soma is `contrast` times the neuropil around it.
         in_focus = np.exp(-0.5 * (points[:_SOMA_POINTS, 0] / optics.depth_um) ** 2)
         light *= contrast * np.pi * radius_um**2 / (in_focus @ light[:_SOMA_POINTS])
-        stain += optics.image(centre + points, light * matrix[int(centre[1]), int(centre[2])])
+        around = matrix[int(centre[1]), int(centre[2])]
+        stain += optics.image(centre + points, light * around)
         defocus = np.abs(centre[0] - optics.planes_um) / (0.6 * radius_um + optics.depth_um)
-        visibility.append(min(contrast / 0.8, 2) * np.exp(-(defocus.min() ** 2)))
+        plainness = min(contrast * min(around, 1) ** 0.5 / 0.8, 2.5)
+        visibility.append(plainness * np.exp(-(defocus.min() ** 2)))
         # The cell's body keeps the neuropil out.
         rows, columns = np.exp(-(((np.arange(_SIDE_UM) - centre[1:, None]) / radius_um) ** 2))
         body = np.exp(-(defocus**2))[:, None, None] * np.outer(rows, columns)
@@ -110,8 +112,9 @@ def _tissue(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
 
 def _matrix(rng: np.random.Generator) -> np.ndarray:
     """Diffuse stain, from even to clouded with bright patches."""
-    strengths = {50: rng.uniform(0, 0.7), 10: rng.uniform(0, 0.2), 2: rng.uniform(0.02, 0.2)}
-    return np.exp(sum(k * smooth_noise(rng, _SIDE_UM, um) for um, k in strengths.items()))
+    most = {50: 0.7, 10: 0.2, 4: 0.15, 2: 0.2}  # by the size of the clouds in µm
+    clouds = (k * rng.random() * smooth_noise(rng, _SIDE_UM, um) for um, k in most.items())
+    return np.exp(sum(clouds))
 
 
 def _gaps(rng: np.random.Generator, depth_um: float) -> np.ndarray:
@@ -194,7 +197,13 @@ def _photograph(
     light += _spread(scope, 0.05, 1.5) * _blur(light, scope.uniform(3, 8))
     side = round(_SIDE_UM / pixel_um)
     light = cv2.resize(light, (side, side), interpolation=cv2.INTER_AREA)
-    return rng.poisson(light * _spread(scope, 2, 400) * pixel_um**2).astype(np.float32)
+    photons = _spread(scope, 2, 1000) * pixel_um**2
+    light = rng.poisson(light * photons) / photons
+    if scope.random() < 0.35:  # saved with few grey levels, and compressed
+        grey = np.uint8(np.clip(light * _spread(scope, 1.5, 30) + scope.random(), 0, 255))
+        quality = [cv2.IMWRITE_JPEG_QUALITY, int(scope.integers(70, 101))]
+        light = cv2.imdecode(cv2.imencode(".jpg", grey, quality)[1], cv2.IMREAD_GRAYSCALE)
+    return light.astype(np.float32)
 
 
 def _blur(plane: np.ndarray, sigma_um: float) -> np.ndarray:

@@ -60,4 +60,4 @@ class NetShapeLayer(ShapeLayer):
         return "background" * (shape.role == BACKGROUND)
 
     def edge_width(self, image: Image) -> float:
-        return 0.25 / image.pixel_um
+        return max(0.25 / image.pixel_um, 0.4)

@@ -110,7 +110,10 @@ class ShapeLayer(QObject):
         layer.events.data.connect(self._on_data)
         layer.events.mode.connect(self._on_mode)
         bind(layer, Key.PASTE, lambda: None)  # napari's paste tells nobody, so it would be lost
-        viewer.layers.selection.active = active
+        if active is self._bench.image.layer:  # on which the mouse has nothing to edit
+            layer.mode = "select"
+        else:
+            viewer.layers.selection.active = active
         return layer
 
     def _remove(self) -> None:

@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QInputDialog, QWidget
 
 from napari_pnn.study.records import Image, Kind, Point, Status
 from napari_pnn.ui.bench import Bench
-from napari_pnn.ui.image_layer import placement
+from napari_pnn.ui.image_layer import OWN_LAYER, placement
 from napari_pnn.ui.keys import Key, bind
 from napari_pnn.workflows import tags
 from napari_pnn.workflows.outcome import counted
@@ -30,8 +30,9 @@ class Tagger(QObject):
         self._layer: layers.Points | None = None
         self._shown: tuple[list[Point], list[str]] = [], []
         self._reasons = list(_REASONS)
-        bind(bench.viewer, Key.TAG, self.tag)
-        bind(bench.viewer, Key.EXCLUDE, self.toggle_exclusion)
+        self._bind_keys(bench.viewer)
+        bench.viewer.layers.selection.events.active.connect(self._claim_keys)
+        self._claim_keys()
         for signal in (bench.image.replaced, bench.points.drawn):
             signal.connect(self._draw)
         self._draw()
@@ -81,6 +82,16 @@ class Tagger(QObject):
         """Its tag, and why it is excluded. A typed reason could unblind."""
         reason = "" if self._workspace.is_masked else f": {point.excluded}"
         return ", ".join(filter(None, [point.tag, point.excluded and f"excluded{reason}"]))
+
+    def _bind_keys(self, target: object) -> None:
+        bind(target, Key.TAG, self.tag)
+        bind(target, Key.EXCLUDE, self.toggle_exclusion)
+
+    def _claim_keys(self) -> None:
+        """The active layer hears a key first, and napari's images and shapes know both."""
+        active = self._bench.viewer.layers.selection.active
+        if active is not None and OWN_LAYER in active.metadata:
+            self._bind_keys(active)
 
     def _or_ask_to_select(self, points: list[Point]) -> list[Point]:
         if not points and self._workspace.image:

@@ -1,6 +1,7 @@
 """One scale of brightness for all images, because brightness is the signal."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from napari_pnn.progress import Progress, silent
 from napari_pnn.study.cache import Cache, digest
 from napari_pnn.study.census import NetCensus
 from napari_pnn.study.records import Image
-from napari_pnn.study.store import Study
+from napari_pnn.study.store import STUDY_FILE, Study
 from napari_pnn.workflows.images import read_pixels
 from napari_pnn.workflows.parallel import on_all_cores
 
@@ -53,8 +54,8 @@ def brightest_pixel(stack: np.ndarray) -> float:
 
 def _brightest_in_study(study: Study, dtype: str, progress: Progress) -> float:
     """Remembered for as long as the study has the same images. Unreadable ones are tried again."""
-    cache, (census,) = Cache(study.cache_folder), study.records(NetCensus)
-    key = digest("brightest in the study", dtype, census.images)
+    cache, saved = Cache(study.cache_folder), (study.folder / STUDY_FILE).stat().st_mtime_ns
+    key = digest("brightest of all", dtype, _images_of(study.folder, study.history.revision, saved))
     if known := cache.get([key]).get(key):
         peak, due = known["peak"].item(), [study.image(n) for n in known["unread"].tolist()]
     else:
@@ -69,17 +70,25 @@ def _brightest_in_study(study: Study, dtype: str, progress: Progress) -> float:
     return peak
 
 
+@lru_cache(maxsize=1)
+def _images_of(folder: Path, revision: int, saved: int) -> str:
+    """A digest of a study's images. It is taken once after an edit, not at every step."""
+    with Study(folder) as study:
+        return digest(study.records(NetCensus)[0].images)
+
+
 def _brightest_by_image(study: Study, images: list[Image], progress: Progress) -> dict[int, float]:
     """Without the images that cannot be read, which are reported when their nets are measured."""
     cache = Cache(study.cache_folder)
     keys = {image.id: digest("brightest", *image.pixel_identity) for image in images}
     known = cache.get(list(keys.values()))
-    jobs = [(study.file_of(image), image) for image in images if keys[image.id] not in known]
+    due = {keys[image.id]: image for image in images if keys[image.id] not in known}
+    jobs = [(study.file_of(image), image) for image in due.values()]
     with cache.writer() as keep:
         peaks = on_all_cores(_read_brightest, jobs, progress, "Reading brightness")
-        for (_, image), peak in zip(jobs, peaks, strict=True):
+        for key, peak in zip(due, peaks, strict=True):
             if peak is not None:
-                keep(fresh := {keys[image.id]: {"value": np.array([peak])}})
+                keep(fresh := {key: {"value": np.array([peak])}})
                 known |= fresh
     return {number: known[key]["value"].item() for number, key in keys.items() if key in known}
 

@@ -17,7 +17,7 @@ from napari_pnn.simulation.nets_section import simulate_section
 WORKING_PIXEL_UM = 2.0
 """A net is then about eight pixels across, and still a ring."""
 
-STEPS, FIELDS = 4000, 1200
+STEPS, FIELDS = 4000, 1500
 _RECIPE = Recipe(
     batch=8,
     crop=48,
@@ -30,7 +30,7 @@ _RECIPE = Recipe(
 _HELD_OUT_SEEDS = 1_000_000
 _CLOSE_UP_EVERY = 25
 _CLOSE_UP_UM = 110
-_PLAIN, _LOST = 1.0, 0.35
+_PLAIN, _LOST = 1.0, 0.55
 
 
 def pretrain_nets(

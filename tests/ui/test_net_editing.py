@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+import tifffile
+from qtpy.QtCore import QEvent
+from qtpy.QtWidgets import QLabel
+
+from napari_pnn import ReadOptions, Study, new_study
+from napari_pnn.simulation.nets import simulate_field
+from napari_pnn.ui.docks import NETS
+from napari_pnn.ui.net_shapes import NetShapeLayer, RegionLayer
+from napari_pnn.ui.tagging import NOTES
+from napari_pnn.workflows import review
+from napari_pnn.workflows.net_intensity import BACKGROUND, OUTLINE, drawn_shapes
+from napari_pnn.workflows.net_regions import REGION, density_table
+from tests.builders import net_study
+
+
+@pytest.fixture
+def w(window, tmp_path):
+    """A field of 150 µm with three marked nets and a second channel."""
+    field = simulate_field(3, [0.3, 0.6, 0.9], size=600, pixel_um=0.25)
+    pixels = np.stack([field.pixels, field.pixels // 4])
+    names = {"axes": "CYX", "Channel": {"Name": ["WFA", "PV"]}}
+    tifffile.imwrite(tmp_path / "mouse7.ome.tif", pixels, metadata=names)
+    options = ReadOptions(channel="WFA", pixel_um=0.25)
+    new_study(tmp_path / "study", tmp_path, "fields", options=options)
+    with Study(tmp_path / "study") as study:
+        review.revise(study, study.images()[0], add=[(0, y, x) for y, x in field.centres])
+    return window(tmp_path / "study")
+
+
+def type_in(w, text):
+    w.dialog().setTextValue(text)
+    w.answer("OK")
+
+
+def lasso(w, corners):
+    places = [w.on_canvas(*corner) for corner in corners]
+    w.mouse(QEvent.Type.MouseButtonPress, places[0])
+    for place in [*places[1:], places[0]]:
+        w.qtbot.wait(30)
+        w.mouse(QEvent.Type.MouseMove, place)
+    w.qtbot.wait(30)
+    w.mouse(QEvent.Type.MouseButtonRelease, places[0])
+    w.settle()
+
+
+def words(w):
+    return " ".join(label.text() for label in w.panel(NETS).findChildren(QLabel))
+
+
+def test_a_net_is_tagged_excluded_and_outlined(w):
+    net = w.study.points()[0]
+    w.click(NETS, "Channels")
+    w.qtbot.waitUntil(lambda: "PV" in w.viewer.layers)
+    w.click(NETS, "Select")
+    w.click_at(net.y, net.x)
+    w.press("T", "T", "X")
+    type_in(w, "like mouse7")
+    assert [(p.tag, p.excluded) for p in w.study.points()] == [
+        ("PV−", "like mouse7"),
+        *[("", "")] * 2,
+    ]
+    assert w.viewer.layers[NOTES].features.note.tolist() == ["PV−, excluded: like mouse7"]
+
+    w.click(NETS, "Outline")
+    shapes, automatic = w.bench.part(NetShapeLayer), w.bench.nets.current
+    middle = np.mean(automatic.polygons[BACKGROUND], axis=0)
+    w.drag(tuple(middle), (net.y + 90, net.x))
+    w.settle()
+    assert [shape.role for shape in drawn_shapes(w.study)] == [BACKGROUND]
+    corner = np.array(automatic.polygons[OUTLINE][0])
+    w.press("4")
+    w.click_at(net.y - 20, net.x)
+    w.drag(tuple(corner), (corner[0], corner[1] + 40))
+    w.settle()
+    assert shapes.rows[0].outline[0][1] == pytest.approx(corner[1] + 40, abs=3)
+    assert w.bench.nets.current.intensities != automatic.intensities
+    w.click(NETS, "Reset outline")
+    assert w.bench.nets.current.intensities == automatic.intensities
+    np.testing.assert_allclose(shapes.layer.data[0], automatic.polygons[OUTLINE], atol=0.01)
+
+    w.click(NETS, "Blind")
+    assert w.viewer.layers[NOTES].features.note.tolist() == ["PV−, excluded"]
+    assert "mouse7" not in words(w)
+
+
+def test_a_region_is_drawn_named_counted_deleted_and_brought_back(w):
+    w.click(NETS, "Draw")
+    lasso(w, [(20, 20), (20, 580), (580, 580), (580, 20)])
+    w.click(NETS, "Name")
+    type_in(w, "PL")
+    w.press("Shift+D")
+    (row,) = density_table(w.study).itertuples()
+    assert row.area_mm2 == pytest.approx(0.14**2, rel=0.03) and row.nets_reviewed == 3
+    assert f"PL, {row.area_mm2:.3g} mm²: {3 / row.area_mm2:.1f} per mm² reviewed" in words(w)
+    w.click(NETS, "Find patterns")
+
+    regions = w.bench.part(RegionLayer)
+    regions.activate("select")
+    w.click_at(300, 300)
+    w.press("Delete")
+    assert not w.study.shapes(REGION)
+    w.press("Ctrl+Z")
+    w.settle()
+    assert regions.layer.features.caption.tolist() == ["PL"]
+    w.panel((NETS, "Review"))
+    assert RegionLayer.name not in w.viewer.layers
+
+
+def test_a_cropped_net_takes_both_keys_without_being_selected(window, tmp_path):
+    net_study(tmp_path, count=2).close()
+    w = window(tmp_path / "study")
+    w.panel(NETS)
+    w.press("T", "X")
+    w.answer("OK")
+    assert [(p.tag, p.excluded) for p in w.study.points()] == [("PV+", "out of focus"), ("", "")]
+    w.press("X")
+    assert not any(point.excluded for point in w.study.points())

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from napari_pnn import ReadOptions, Study, describe_nets, new_study
+from napari_pnn.errors import InputError
+from napari_pnn.pnn import intensity
+from napari_pnn.workflows import review
+from napari_pnn.workflows.net_intensity import BACKGROUND, OUTLINE, net_intensities, outline_net
+from napari_pnn.workflows.studies import change_settings
+
+
+def box(top, left, bottom, right):
+    """Around those rows and columns, ends included."""
+    return (
+        np.array([[top, left], [top, right + 1], [bottom + 1, right + 1], [bottom + 1, left]]) - 0.5
+    ).tolist()
+
+
+def ring(radius_um, pixel_um):
+    side = round(70 / pixel_um)
+    from_centre_um = np.hypot(*(np.indices((side, side)) - side // 2)) * pixel_um
+    return np.exp(-0.5 * (from_centre_um - radius_um) ** 2), (side // 2, side // 2)
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(st.floats(5, 11), st.floats(0.2, 2), st.floats(0.1, 100), st.floats(0, 500))
+def test_the_outline_hugs_a_ring_whatever_the_gain_and_offset(radius_um, pixel_um, gain, offset):
+    plane, centre = ring(radius_um, pixel_um)
+    outline = intensity.find_outline(plane * gain + offset, centre, pixel_um)
+    radii_um = np.hypot(*(outline - centre).T) * pixel_um
+    np.testing.assert_allclose(radii_um, radius_um + 1.5, atol=0.3 + pixel_um / 2)
+
+
+def test_the_background_avoids_a_bright_neighbour_and_a_dark_vessel():
+    plane = np.full((140, 140), 50.0)
+    plane[55:85, 100:], plane[:40, 60:80] = 900, 0
+    assert intensity.mean_inside(plane, intensity.find_background(plane, (70, 70), 0.5)) == 50
+
+
+def test_noise_is_the_spread_of_pixels_and_not_the_slope():
+    plane = np.random.default_rng(0).normal(0, 4, (100, 100)) + 3 * np.arange(100)[:, None]
+    assert intensity.noise_inside(plane, np.array(box(0, 0, 99, 99))) == pytest.approx(4, rel=0.03)
+
+
+@pytest.fixture
+def study(tmp_path):
+    """Two planes. On the second, a square is 819 above a background of 100, and has 700 of PV."""
+    pixels = np.full((2, 2, 120, 120), 100, np.uint16)
+    pixels[1, :, 50:70, 50:70] = np.array([700, 919])[:, None, None]
+    names = {"axes": "ZCYX", "Channel": {"Name": ["PV", "WFA"]}}
+    tifffile.imwrite(tmp_path / "a.ome.tif", pixels, metadata=names)
+    options = ReadOptions(channel="WFA", pixel_um=0.5)
+    new_study(tmp_path / "study", tmp_path, "fields", options=options)
+    with Study(tmp_path / "study") as study:
+        review.revise(study, study.images()[0], add=[(1, 59.5, 59.5), (0, 59.5, 59.5)])
+        yield study
+
+
+def measured(study):
+    return net_intensities(study, describe_nets(study))
+
+
+def test_drawn_shapes_give_the_hand_calculation_until_they_are_undone(study):
+    automatic, net = measured(study), study.points()[0]
+    outline_net(study, net, {OUTLINE: box(50, 50, 69, 69)})
+    assert measured(study).to_dict("list") == {
+        "wfa_intensity": [51, 0],  # 819 of 4095
+        "noise": [0, 0],
+        "mean_PV": [700, 100],
+        "mean_WFA": [919, 100],
+    }
+    outline_net(study, net, {BACKGROUND: box(50, 40, 59, 59)})  # half on the square
+    assert measured(study).wfa_intensity[0] == 25.5
+    study.history.undo()
+    study.history.undo()
+    assert measured(study).equals(automatic)
+
+
+@pytest.mark.parametrize(("projection", "expected"), [("max", 51), ("mean", 25.5)])
+def test_a_projection_holds_for_nets_on_any_plane(study, projection, expected):
+    for net in study.points():
+        outline_net(study, net, {OUTLINE: box(50, 50, 69, 69)})
+    change_settings(study, projection=projection)
+    assert measured(study).wfa_intensity.tolist() == [expected] * 2
+
+
+def test_an_outline_without_pixels_is_refused_and_the_old_one_stays(study):
+    outline_net(study, study.points()[0], {OUTLINE: box(50, 50, 69, 69)})
+    with pytest.raises(InputError, match="at least one pixel"):
+        outline_net(study, study.points()[0], {OUTLINE: box(-30, -30, -10, -10)})
+    assert measured(study).wfa_intensity[0] == 51
