@@ -33,7 +33,7 @@ def test_a_cluster_that_loses_a_worker_gives_what_one_computer_does(run, cohort,
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_port": 0}
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
         victim, store = cluster.workers[0], detection.propose
-        victim.auto_restart = False
+        address = victim.worker_address
 
         def store_then_kill(study, image, *found):
             store(study, image, *found)
@@ -42,7 +42,7 @@ def test_a_cluster_that_loses_a_worker_gives_what_one_computer_does(run, cohort,
 
         monkeypatch.setattr(detection, "propose", store_then_kill)
         run("spines", "detect", cohort, "--scheduler", cluster.scheduler_address)
-        assert len(cluster.scheduler.workers) == 1 and cluster.scheduler.n_tasks >= 24
+        assert address not in cluster.scheduler.workers and cluster.scheduler.n_tasks >= 24
     assert found_in(cohort) == found_in(local) != []
 
 
