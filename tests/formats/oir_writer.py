@@ -1,4 +1,4 @@
-"""A simulated OIR file, as no real one is at hand. oirfile reads it to the same pixels and sizes."""
+"""A simulated OIR file, which oirfile reads to the same pixels and sizes."""
 
 import struct
 from itertools import product

@@ -40,6 +40,12 @@ def test_series_in_one_folder_are_apart_and_follow_only_their_own_files(tmp_path
     assert fingerprint(first) != before
 
 
+def test_an_overlay_gives_way_to_the_channels_beside_it(tmp_path):
+    write_planes(tmp_path)
+    write_planes(tmp_path, "Series012_z{z:03d}.tif", channels=1)
+    assert find_images(tmp_path) == [tmp_path / "Series012_z000_ch00.tif"]
+
+
 def test_numbered_files_are_a_stack_only_when_called_one(tmp_path):
     write_planes(tmp_path / "net", "{z}.tif", channels=1)
     assert len(find_images(tmp_path)) == 11

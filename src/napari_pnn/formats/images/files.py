@@ -10,7 +10,7 @@ from natsort import natsorted, ns
 from napari_pnn.errors import InputError
 from napari_pnn.formats.access import opened
 from napari_pnn.formats.images.leica_export import METADATA_FOLDER
-from napari_pnn.formats.images.plane_names import plane_sets, sets_at, without_tags
+from napari_pnn.formats.images.plane_names import PlaneSet, plane_sets, sets_at, without_tags
 from napari_pnn.formats.images.readers import SUFFIXES
 
 _STUDY_FILE = "study.sqlite"
@@ -77,7 +77,9 @@ def _walk(folder: Path, is_stack: bool, above: frozenset[Path]) -> Iterator[Path
         sets = plane_sets(entries, numbered=is_stack)
         spoken_for = {file for planes in sets for file in planes.files.values()}
         if all(planes.is_tagged for planes in sets):
-            spoken_for -= {planes.first for planes in sets}
+            # Exports often hold an overlay, or JPEGs, of a series beside its channels.
+            best = {planes.name: planes.first for planes in sorted(sets, key=_faithfulness)}
+            spoken_for -= set(best.values())
         else:
             yield folder
         # Sorted twice, so that names which tie, such as 1 and 01, keep one order everywhere.
@@ -89,6 +91,11 @@ def _walk(folder: Path, is_stack: bool, above: frozenset[Path]) -> Iterator[Path
                 yield entry
     except OSError as error:
         raise InputError(f"{error.filename}: cannot be read ({error.strerror})") from error
+
+
+def _faithfulness(planes: PlaneSet) -> tuple[bool, int]:
+    """TIFF before other formats, and then the more tags the better."""
+    return planes.first.suffix.lower().startswith(".tif"), len(planes.first.stem)
 
 
 def _may_hold_images(folder: Path) -> bool:

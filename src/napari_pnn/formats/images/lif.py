@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -78,7 +79,7 @@ def _sources(path: Path, image: LifImage) -> Iterator[Source]:
 def _plane(image: LifImage, at: dict[str, int]) -> np.ndarray:
     """A frame is what was scanned in one go: a plane or, in an XZ scan, a row of every plane."""
     inner = image.frames.frame_dims
-    outer = {axis: at.get(axis, 0) for axis in image.dims if axis not in inner}
+    outer: dict[str, Any] = {axis: at.get(axis, 0) for axis in image.dims if axis not in inner}
     within = tuple(at.get(axis, slice(None)) for axis in inner)
     if "Y" in inner:
         return image.frame(**outer)[within]

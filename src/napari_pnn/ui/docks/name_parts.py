@@ -77,7 +77,7 @@ class NamePartsDialog(QDialog):
         self.boxes = [QComboBox(editable=True) for _ in range(self._parts.columnCount())]
         for place, box in enumerate(self.boxes):
             box.addItems(_SUGGESTED)
-            box.lineEdit().setPlaceholderText("not used")
+            box.lineEdit().setPlaceholderText("skip")
             box.currentTextChanged.connect(self._show_preview)
             self._parts.setCellWidget(0, place, box)
         self._parts.setRowHeight(0, 30)
