@@ -91,7 +91,7 @@ def _caveats(items: pd.DataFrame, tests: pd.DataFrame, noun: str) -> Iterator[st
 
 def _for_reading(tests: pd.DataFrame, measures: Mapping[str, str], by: str | None) -> pd.DataFrame:
     def with_correction(p: float, corrected: float) -> str:
-        return MISSING if pd.isna(p) else f"{p_text(p)} ({p_text(corrected)})"
+        return MISSING if pd.isna(p) else f"{p_text(p)}\n({p_text(corrected)})"
 
     return pd.DataFrame(
         ({by: t["subset"]} if by else {})

@@ -13,7 +13,7 @@ from napari_pnn.stats.groups import animal_means, group_names, named
 GROUP_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#666666")
 """Okabe and Ito's, which colour-blind readers can tell apart."""
 _GROUP_WIDTH = 0.7
-_PAGE_INCHES = 9.5
+_PAGE_INCHES = 11
 _MOST_VECTOR_DOTS = 3000
 
 
@@ -22,7 +22,7 @@ def superplot(
 ) -> Figure:
     """A panel for each measure, given as column: axis label. `groups` fixes order and colours."""
     groups = group_names(items) if groups is None else groups
-    width = 1.0 + 1.05 * max(len(groups), 2)
+    width = 0.8 + 0.95 * max(len(groups), 2)
     columns = min(len(measures), max(1, int(_PAGE_INCHES // width)))
     rows = -(-len(measures) // columns)
     figure = Figure(figsize=(width * columns, 3.1 * rows), layout="constrained")

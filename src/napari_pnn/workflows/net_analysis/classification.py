@@ -56,10 +56,11 @@ class Protocol:
         if most_nets:
             nets = nets.sample(frac=1, random_state=seed).groupby(ANIMAL).head(most_nets)
         animals = animal_means(nets, list(BASELINES.values()))
-        rank = animals["group"].map({groups[0]: 0, groups[1]: 1}).fillna(2).to_numpy()
-        animals = animals.iloc[np.argsort(rank, kind="stable")]
+        is_further = ~animals["group"].isin(groups).to_numpy()
+        is_second = (animals["group"] == groups[1]).to_numpy()[~is_further]
+        animals = animals.iloc[np.argsort(is_further, kind="stable")]
         owners = animals.set_index(ANIMAL).index.get_indexer(nets.set_index(ANIMAL).index)
-        descriptors, is_second = np.array(nets["hnd"].tolist()), np.sort(rank[rank < 2]) == 1
+        descriptors = np.array(nets["hnd"].tolist())
         in_pair = owners < len(is_second)
         cohort, pair = Cohort(descriptors, owners), Cohort(descriptors[in_pair], owners[in_pair])
         return cls(animals, cohort, pair, is_second, settings, seed, most_nets)

@@ -63,10 +63,9 @@ def find(
     intensities = net_intensities(study, nets, progress=part(progress, 0.5, 0.75))
     table = tables.nets_with_measures(nets, clustering, intensities)
     shares = tables.pattern_indicators(table, clustering)
-    hnd = pd.Series([net.hnd.ravel() for net in nets], name="hnd")
-    items = table.join(shares, lsuffix="_table").join(hnd, lsuffix="_table")
+    items = tables.with_columns(table, shares.assign(hnd=[net.hnd.ravel() for net in nets]))
 
-    column = by and _column_of(items, by)
+    column = by and tables.column_of(items, by)
     whole, *subsets = _classify(items, groups, column, settings, seed, part(progress, 0.75, 0.95))
     progress(0.95, "Comparing groups")
     comparisons = _comparisons(study, items, list(shares), column, seed)
@@ -75,7 +74,9 @@ def find(
     analysis = NetAnalysis(
         inputs, used, by, whole, subsets, _tests(comparisons), [*warnings, *confounds]
     )
-    extras = [_column_of(items, name) for name in choices.extra_columns(n.image for n in nets)]
+    extras = [
+        tables.column_of(items, name) for name in choices.extra_columns(n.image for n in nets)
+    ]
     animals = tables.animal_table(items, ["keypoints", *intensities, *shares], extras, whole)
     return Findings(analysis, nets, clustering, table, animals, comparisons, acquisition, confounds)
 
@@ -90,11 +91,6 @@ def _cluster(study: Study, progress: Progress) -> tuple[list[Net], Clustering | 
         if nets := [net for net in describe_nets(study) if not net.point.excluded]:
             return nets, None, [f"The nets have no patterns. {error}"]
         raise
-
-
-def _column_of(items: pd.DataFrame, name: str) -> str:
-    """A lab's column that is named like one of ours has a suffix."""
-    return f"{name}_table" if f"{name}_table" in items else name
 
 
 def _classify(
@@ -132,7 +128,9 @@ def _comparisons(
     found = []
     for column in dict.fromkeys([None, by]):
         suffix = f" by {column}" if column else ""
-        found.append(compare(f"Intensity{suffix}", items, _BRIGHTNESS, noun="net", by=column))
+        found.append(
+            compare(f"Intensity and keypoints{suffix}", items, _BRIGHTNESS, noun="net", by=column)
+        )
         if shares:
             title = f"Pattern shares{suffix}"
             found.append(compare(title, items, labels, noun="net", by=column, shows_items=False))

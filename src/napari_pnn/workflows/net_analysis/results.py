@@ -56,10 +56,10 @@ class Classification:
         accuracy = f"{score['accuracy']:.0%} ± {100 * score['sd']:.0f}"
         p = [(p_text(self.p_values[HND]), "Permutation p")] if self.p_values else []
         return [
-            (accuracy, f"Animals right by {HEADLINE_SIZE} patterns"),
+            (accuracy, f"Accuracy, {HEADLINE_SIZE} patterns"),
             *p,
-            (f"{self.score(INTENSITY)['accuracy']:.0%}", "By WFA intensity alone"),
-            (f"{self.score(KEYPOINTS)['accuracy']:.0%}", "By keypoint count alone"),
+            (f"{self.score(INTENSITY)['accuracy']:.0%}", "WFA intensity alone"),
+            (f"{self.score(KEYPOINTS)['accuracy']:.0%}", "Keypoint count alone"),
         ]
 
     def figures(self) -> list[str]:

@@ -14,6 +14,8 @@ from napari_pnn.workflows.net_analysis.settings import HEADLINE_SIZE
 from napari_pnn.workflows.nets import Net, marked_nets
 from napari_pnn.workflows.patterns import Clustering, net_table
 
+_LAB_SUFFIX = "_table"
+
 
 def nets_with_measures(
     nets: Sequence[Net], clustering: Clustering | None, intensities: pd.DataFrame
@@ -23,7 +25,17 @@ def nets_with_measures(
     if clustering is None:
         table["pattern"] = pd.NA
     added = intensities.assign(**{TAG: [net.point.tag for net in nets]})
-    return table.join(added, lsuffix="_table")
+    return with_columns(table, added)
+
+
+def with_columns(table: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
+    """A lab's column that is named like one of ours is kept, with a suffix."""
+    return table.rename(columns=_making_way_for(ours)).join(ours)
+
+
+def column_of(table: pd.DataFrame, name: str) -> str:
+    """The name that a lab's column has in the table."""
+    return name + _LAB_SUFFIX if name + _LAB_SUFFIX in table else name
 
 
 def pattern_indicators(nets: pd.DataFrame, clustering: Clustering | None) -> pd.DataFrame:
@@ -50,7 +62,7 @@ def animal_table(
     joined = animals[list(extras)].agg(
         lambda values: "; ".join(natsorted(values.dropna().unique()))
     )
-    table = table.join(joined, rsuffix="_table") if extras else table
+    table = table.join(joined.rename(columns=_making_way_for(table))) if extras else table
     return table.loc[natsorted(table.index)].swaplevel().reset_index()
 
 
@@ -67,3 +79,7 @@ def exclusion_table(study: Study) -> pd.DataFrame:
         why = "; ".join(f"{reason} ({count})" for reason, count in counts.items())
         rows.append((group, len(reasons), counts.sum(), why))
     return pd.DataFrame(rows, columns=["group", "marked", "excluded", "reasons"])
+
+
+def _making_way_for(ours: pd.DataFrame) -> dict[str, str]:
+    return {name: name + _LAB_SUFFIX for name in ours.columns}

@@ -7,7 +7,7 @@ from typing import Any
 
 from napari_pnn.formats.atomic import replacing
 from napari_pnn.formats.tables import write_csv
-from napari_pnn.report.blocks import Paragraph, Section
+from napari_pnn.report.blocks import Block, Paragraph, Plot, Section
 from napari_pnn.report.page import write_report
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.net_analysis import sections, tables
@@ -37,7 +37,7 @@ def write_findings(study: Study, found: Findings, out: Path) -> Path:
         sections.summary_section(analysis, found.nets),
         *map(sections.classification_section, [analysis.whole, *analysis.subsets]),
         *found.comparisons,
-        *(pattern_sections(study, found.nets, found.clustering) if found.clustering else []),
+        *_pattern_sections(study, found),
         *rating_sections(study),
         sections.quality_section(found.net_table, exclusions, found.acquisition, found.confounds),
         Section("Methods", [Paragraph(methods)]),
@@ -46,6 +46,16 @@ def write_findings(study: Study, found: Findings, out: Path) -> Path:
     if not analysis.is_current(study):
         report.insert(0, Section("Outdated", [Paragraph(OUTDATED, is_warning=True)]))
     return write_report(out, f"Perineuronal nets: {study.folder.name}", report)
+
+
+def _pattern_sections(study: Study, found: Findings) -> list[Section]:
+    """Without the plot of pattern shares, which stands beside its tests."""
+
+    def is_new(block: Block) -> bool:
+        return not (isinstance(block, Plot) and block.name == "pattern shares")
+
+    parts = pattern_sections(study, found.nets, found.clustering) if found.clustering else []
+    return [Section(part.title, list(filter(is_new, part.blocks))) for part in parts]
 
 
 def _write_summary(path: Path, analysis: NetAnalysis, methods: str) -> None:

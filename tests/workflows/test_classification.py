@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+
+from benchmarks.classifier_simulated import PAIR, is_significant, simulated_nets
+from napari_pnn import InputError
+from napari_pnn.workflows.net_analysis.classification import classify_animals
+from napari_pnn.workflows.net_analysis.results import HND, INTENSITY, KEYPOINTS
+from napari_pnn.workflows.net_analysis.settings import ClassifierSettings
+
+QUICK = {"classifier_repeats": 2, "further_sizes": (40, 400)}
+FEW = ((20, 24),) * 3
+
+
+def test_a_planted_difference_is_found_and_further_animals_are_predicted():
+    nets = simulated_nets(0, (0.2, 0.8, 0.8), FEW, (5, 5, 3))
+    nets["wfa_intensity"] = 1.0
+    result = classify_animals(nets, PAIR, ClassifierSettings(**QUICK))
+    assert result.score()["accuracy"] == result.score(KEYPOINTS)["accuracy"] == 1
+    assert result.score(INTENSITY)["accuracy"] == 0.5
+    assert (result.labellings, result.is_exact) == (126, True)
+    assert result.p_values[HND] < 0.05 < result.p_values[INTENSITY]
+    assert is_significant(nets, 0)
+    assert "5 more animals right" in result.verdict()
+    assert {(c["group"], c["patterns"], c["called_second"]) for c in result.further_calls} == {
+        ("c", 3, 2),
+        ("c", 40, 2),
+    }
+    assert result.warnings == ["There are too few nets for L = 400."]
+    confusion = result.tables()["Confusion"][1]
+    assert confusion[["Called a", "Called b"]][:2].to_numpy().tolist() == [[10, 0], [0, 10]]
+
+
+def test_the_order_of_the_pair_changes_no_number():
+    nets, settings = simulated_nets(1, (0.45, 0.55), FEW, (4, 3)), ClassifierSettings(**QUICK)
+    forth, back = (classify_animals(nets, pair, settings) for pair in (PAIR, PAIR[::-1]))
+    assert forth.p_values == back.p_values
+    assert [s["accuracy"] for s in forth.scores] == [s["accuracy"] for s in back.scores]
+
+
+def test_only_the_papers_counts_let_the_number_of_nets_predict_the_group():
+    nets = simulated_nets(2, nets=((10, 12), (70, 80)))
+    ours, papers = (
+        classify_animals(
+            nets, PAIR, ClassifierSettings(bag_of_counts=counts, permutation_test=False, **QUICK)
+        )
+        for counts in (False, True)
+    )
+    assert ours.score()["accuracy"] < 0.8 < papers.score()["accuracy"]
+    assert 10 <= ours.most_nets <= 12
+    assert papers.most_nets is None
+
+
+def test_too_few_animals_or_nets_get_an_explanation():
+    settings = ClassifierSettings(**QUICK)
+    two = classify_animals(simulated_nets(0, nets=FEW, animals=(2, 6)), PAIR, settings)
+    assert "a has 2 and b has 6" in two.reason
+    assert not two.scores
+    nets = simulated_nets(0, nets=((1, 1), (1, 1)), animals=(3, 3))
+    assert "cannot go below 0.1" in classify_animals(nets, PAIR, settings).warnings[0]
+    nets["hnd"] = [np.zeros(15)] * 6
+    assert "fewer than 3 of their nets differ" in classify_animals(nets, PAIR, settings).reason
+
+
+@pytest.mark.parametrize("bad", [{"vocabulary_sizes": [1]}, {"classifier_repeats": 0}])
+def test_senseless_settings_are_refused(bad):
+    with pytest.raises(InputError, match="must be from"):
+        ClassifierSettings(**bad)
