@@ -9,6 +9,7 @@ import napari_pnn as api
 from napari_pnn.cli import options
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
+from napari_pnn.workflows.outcome import noting, some_of
 
 
 def register(commands: options.Commands) -> None:
@@ -23,19 +24,26 @@ def register(commands: options.Commands) -> None:
 
 def _open(args: Namespace, progress: Progress) -> None:
     """Open napari with the docks. This is the default, so the word can be left out."""
-    from napari_pnn.formats.images import list_series
+    from napari_pnn.formats.images import image_path, list_series
     from napari_pnn.study.store import is_study
 
     for path in args.paths:
         if not path.exists():
             raise InputError(f"{path}: no such file, study or command")
-        if not is_study(path):
-            list_series(path)  # a broken file is refused in one line, before there is a window
+    readable, problems = [], list[str]()
+    for path in dict.fromkeys(map(image_path, args.paths)):
+        with noting(problems):
+            if is_study(path) or list_series(path):
+                readable.append(path)
+    if problems and not readable:
+        raise InputError(some_of(problems))
+    for problem in problems:
+        print(f"napari-pnn: {problem}", file=sys.stderr)
     if not _has_display():
         raise InputError("there is no display to open a window on; see --help for what needs none")
     from napari_pnn.ui.launch import launch
 
-    launch(args.paths, options.read_options(args))
+    launch(readable, options.read_options(args))
 
 
 def _demo(args: Namespace, progress: Progress) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -79,12 +78,12 @@ def _sources(path: Path, image: LifImage) -> Iterator[Source]:
 def _plane(image: LifImage, at: dict[str, int]) -> np.ndarray:
     """A frame is what was scanned in one go: a plane or, in an XZ scan, a row of every plane."""
     inner = image.frames.frame_dims
-    outer: dict[str, Any] = {axis: at.get(axis, 0) for axis in image.dims if axis not in inner}
+    outer = {axis: at.get(axis, 0) for axis in image.dims if axis not in inner}
     within = tuple(at.get(axis, slice(None)) for axis in inner)
     if "Y" in inner:
-        return image.frame(**outer)[within]
+        return image.frame(out=None, **outer)[within]
     rows = positions({"Y": image.sizes["Y"]} if "Y" in outer else {})
-    return np.stack([image.frame(**outer | row)[within] for row in rows])
+    return np.stack([image.frame(out=None, **outer | row)[within] for row in rows])
 
 
 def _channels(
