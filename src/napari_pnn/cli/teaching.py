@@ -78,7 +78,7 @@ def _models(args: Namespace, progress: Progress) -> Outcome:
         if args.take:
             return models.take_model(study, args.take, progress=progress)
         if args.use:
-            models.use_model(study, models.find_model(args.use, study))
+            models.switch_model(study, models.find_model(args.use, study))
         lines = [
             f"{'*' if model.is_in_use else ' '} {model.folder.name}: {model.about}"
             for model in models.list_models(study)

@@ -101,6 +101,14 @@ def use_model(study: Study, folder: Path) -> None:
             edit.set(model=name, threshold=read_card(folder).threshold)
 
 
+def switch_model(study: Study, folder: Path) -> None:
+    """Like `use_model`, but undo has a model to go back to even if none has detected yet."""
+    suitable_card(study, folder)
+    if study.settings.model is None:
+        use_model(study, find_model(None, study))
+    use_model(study, folder)
+
+
 def give_model(folder: Path, file: str | Path, *, progress: Progress = silent) -> Outcome:
     """Pack a model into one zip file. It holds no images, labels or names of animals."""
     card = read_card(folder)

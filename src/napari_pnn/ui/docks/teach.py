@@ -201,7 +201,7 @@ class TeachPage(Panel):
 
     def _switch(self) -> None:
         with self.workspace.editing() as study:
-            models.use_model(study, self._chosen.folder)
+            models.switch_model(study, self._chosen.folder)
 
     def _ask_to_give(self) -> None:
         folder = self._chosen.folder

@@ -15,7 +15,7 @@ from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress, part, silent, track
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.images import load_stack
-from napari_pnn.workflows.models import find_model, keep_model, threshold_of, use_model
+from napari_pnn.workflows.models import find_model, keep_model, switch_model, threshold_of
 from napari_pnn.workflows.outcome import Outcome, counted, noting, some_of
 from napari_pnn.workflows.teaching.comparison import Comparison, Split, compare, split
 from napari_pnn.workflows.teaching.lessons import TARGETS, Lesson, lessons_of
@@ -69,11 +69,11 @@ def teach(
     old = load_model(old_folder)
     start, is_untrained = starting_point(study, old, architecture)
     problems: list[str] = []
-    lessons = _readable(study, lessons, start.card, problems)
+    lessons = _readable(study, lessons, start.card, problems, part(progress, 0, 0.02))
     if not any(len(lesson.accepted) for lesson in lessons):
         raise InputError(some_of(problems))
     parts = split(lessons, seen_by(study, old.card.digest, start.card.digest))
-    taught, images = _load(study, parts.taught, start.card, part(progress, 0, 0.05))
+    taught, images = _load(study, parts.taught, start.card, part(progress, 0.02, 0.05))
 
     losses = []
 
@@ -109,8 +109,7 @@ def teach(
     seen = seen_by(study, start.card.digest) | {lesson.key for lesson in taught}
     remember(study, Training(new.card.digest, sorted(seen), summary, losses))
     if comparison and comparison.is_better:
-        use_model(study, old_folder)  # So that undo has a model to go back to.
-        use_model(study, folder)
+        switch_model(study, folder)
     if out is not None:
         save_model(new, Path(out))
         summary += f" The new model is saved in {out}."
@@ -126,10 +125,14 @@ def _check_destination(study: Study, out: Path) -> None:
 
 
 def _readable(
-    study: Study, lessons: Sequence[Lesson], card: ModelCard, problems: list[str]
+    study: Study,
+    lessons: Sequence[Lesson],
+    card: ModelCard,
+    problems: list[str],
+    progress: Progress,
 ) -> list[Lesson]:
     readable = []
-    for lesson in lessons:
+    for lesson in track(lessons, progress, "Checking images"):
         image = lesson.image
         with noting(problems, about=Path(image.path).name):
             working_grid(load_stack(study, image).shape, image.pixel_um, image.z_um, card.pixel_um)
