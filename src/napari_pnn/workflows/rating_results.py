@@ -4,7 +4,6 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
-from scipy.stats import kendalltau
 
 from napari_pnn.stats.agreement import ordinal_alpha, ordinal_alpha_interval
 from napari_pnn.study.ratings import ANSWERS, STRENGTHS, Round, Scope
@@ -123,7 +122,8 @@ def _consistency(ratings: pd.DataFrame) -> pd.DataFrame:
 
 
 def _cluster_agreement(first: pd.DataFrame) -> pd.DataFrame:
-    # Imported here because it takes a second, which opening a study should not wait for.
+    # Imported here because they take a second, which opening a study should not wait for.
+    from scipy.stats import kendalltau
     from sklearn.metrics import adjusted_rand_score
 
     rows = []

@@ -28,7 +28,7 @@ def save_vocabulary(study: Study, path: str | Path, *, progress: Progress = sile
             settings=VocabularySettings(**vars(study.settings)),
             centres=clustering.centres,
             nets=len(nets),
-            radius=float(np.quantile(distances, _WITHIN_RADIUS)),
+            radius=float(np.quantile(distances, _WITHIN_RADIUS, method="higher")),
         )
     vocabulary.write(Path(path))
     return Outcome(f"Saved {counted(len(vocabulary.centres), 'pattern')} to {path}.")
@@ -63,5 +63,5 @@ def fit_of_vocabulary(study: Study, hnds: np.ndarray) -> str:
     return (
         f"The patterns come from another cohort of {counted(in_use['nets'], 'net')}. "
         f"{np.mean(distances > in_use['radius']):.0%} of the nets here lie far from every "
-        f"pattern, against {1 - _WITHIN_RADIUS:.0%} there."
+        f"pattern, against at most {1 - _WITHIN_RADIUS:.0%} there."
     )
