@@ -14,7 +14,7 @@ def register(commands: argparse._SubParsersAction) -> None:
         "pretrain",
         help="rebuild a shipped model from labelled planes and simulation",
         description="Train a model from scratch. With the defaults, this is how the shipped ones "
-        "were made; that takes minutes on a large GPU and days on a CPU. A stopped run resumes.",
+        "were made; that takes minutes on a large GPU and hours on a CPU. A stopped run resumes.",
     )
     layout = "a folder with images/, points.csv and scoring.json"
     parser.add_argument("training", type=Path, help=f"{layout}, to learn from")

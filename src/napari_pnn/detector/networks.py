@@ -56,7 +56,7 @@ class UNet(Network):
 
     stride = 2
     pixel_um = 0.2
-    merge_um = 0.6
+    merge_um = 0.5
 
     def __init__(self, widths: tuple[int, int, int] = (32, 56, 96)) -> None:
         super().__init__()

@@ -35,24 +35,25 @@ class Plan:
     recipe: Recipe
     simulated: int = 0
     """How many stacks to simulate."""
-    simulated_share: float = 0.4
+    simulated_share: float = 0.3
     """The share of crops that come from them."""
 
 
 def default_plan(architecture: str) -> Plan:
     if architecture == "unet":
         recipe = Recipe(
-            steps=30_000,
-            batch=96,
+            steps=22_000,
+            batch=64,
             crop=128,
             learning_rate=3e-3,
-            weight_decay=0.05,
+            weight_decay=0.15,
             zoom=1.4,
             other_microscopes=True,
             from_scratch=True,
-            unknown_weight=0.3,
+            # Far from any label, most look-alikes are boutons and debris, but not all.
+            unknown_weight=0.6,
         )
-        return Plan("Spines", recipe, simulated=2400)
+        return Plan("Spines", recipe, simulated=1600)
     # As in the paper: real planes only, and all that is unlabelled is background, drawn 2 : 1.
     recipe = Recipe(
         steps=2000,
@@ -90,6 +91,7 @@ def pretrain(
         weight = plan.simulated_share / (1 - plan.simulated_share) * len(real) / plan.simulated
         images = real + [replace(stack, weight=weight) for stack in stacks[: plan.simulated]]
         data += f" and {plan.simulated} simulated stacks"
+        validation["whole validation"] = [replace(image, complete=True) for image in held_out]
         validation["noisy validation"] = [degraded(image, n) for n, image in enumerate(held_out)]
         validation["simulated"] = stacks[plan.simulated :]
 
