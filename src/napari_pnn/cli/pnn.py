@@ -7,6 +7,7 @@ from pathlib import Path
 
 import napari_pnn as api
 from napari_pnn.cli import options, pretrain_nets
+from napari_pnn.cli.cluster import add_scheduler
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.net_analysis.settings import ClassifierSettings
 from napari_pnn.workflows.outcome import Outcome
@@ -26,6 +27,7 @@ def register(commands: options.Commands) -> None:
     options.add_out_folder(parser)
     parser.add_argument("--groups", nargs=2, metavar=("A", "B"), help="the pair to train on")
     parser.add_argument("--by", metavar="COLUMN", help="also run separately by a column, or tag")
+    add_scheduler(parser)
     _add_classifier_settings(parser)
     options.add_channel_and_series(parser)
 
@@ -35,7 +37,7 @@ def register(commands: options.Commands) -> None:
 def _keypoints(args: Namespace, progress: Progress) -> Outcome:
     """List the keypoints of images, on their pixels as they are."""
     table, outcome = api.keypoints_in_files(
-        args.images, channel=args.channel, series=args.series, bits=args.bits, progress=progress
+        args.images, options=options.read_options(args), bits=args.bits, progress=progress
     )
     return options.write_results(table, outcome, args.out, len(args.images))
 

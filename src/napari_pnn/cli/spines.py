@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 import napari_pnn as api
-from napari_pnn.cli import dendrites, options, pretrain, teaching
+from napari_pnn.cli import days, dendrites, options, pretrain, teaching
 from napari_pnn.cli.cluster import add_scheduler
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
@@ -26,6 +26,7 @@ def register(commands: options.Commands) -> None:
 
     teaching.register(group)
     dendrites.register(group)
+    days.register(group)
     pretrain.register(group)
 
 

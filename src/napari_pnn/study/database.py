@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -74,6 +74,15 @@ class Database:
         verb = "REPLACE" if replace else "INSERT"
         self.query(f"{verb} INTO {table} ({columns}) VALUES ({slots})", *row.values())
         return self.value("SELECT last_insert_rowid()")
+
+    def insert_all(self, table: str, rows: Sequence[Mapping[str, object]]) -> None:
+        """Rows that have the same columns, in the same order."""
+        if rows:
+            sql = (
+                f"INSERT INTO {table} ({quoted(rows[0])}) VALUES ({', '.join('?' * len(rows[0]))})"
+            )
+            with self._in_plain_words():
+                self._connection.executemany(sql, (tuple(row.values()) for row in rows))
 
     def update(self, table: str, key: object, columns: Mapping[str, object]) -> None:
         assignments = ", ".join(f'"{column}" = ?' for column in columns)

@@ -8,7 +8,7 @@ across all lines, because it may have changed any image.
 
 import getpass
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -66,6 +66,19 @@ class Edit:
         record = replace(record, id=self._database.insert(record.table, columns))
         self._note(Change(record.table, record.id, None, columns), _image_id(record))
         return record
+
+    def insert_all(self, kind: type[Record], rows: Sequence[Columns]) -> range:
+        """Very many records at once, so that the study is not held for long. Gives their ids.
+
+        The rows have `image_id`, and all other columns but `id` in the same order.
+        """
+        self._database.insert_all(kind.table, rows)
+        # Nobody else writes during an edit, so the new ids follow each other.
+        end = self._database.value("SELECT last_insert_rowid()") + 1
+        ids = range(end - len(rows), end)
+        self.changes += [Change(kind.table, n, None, row) for n, row in zip(ids, rows, strict=True)]
+        self.image_ids.update(row["image_id"] for row in rows)
+        return ids
 
     def update(self, record: Record, **values: object) -> None:
         self._overwrite(record.table, record.id, record.to_columns(values), _image_id(record))

@@ -11,6 +11,7 @@ from qtpy.QtCore import QObject, Qt, Signal
 from napari_pnn.study.records import Image, Kind
 from napari_pnn.ui.workspace import Workspace
 from napari_pnn.workflows.images import read_pixels
+from napari_pnn.workflows.previews import display_range
 
 OWN_LAYER = "napari-pnn"
 """The key in `layer.metadata` that tells the plugin's layers from the user's."""
@@ -129,13 +130,11 @@ class ImageLayer(QObject):
 
 def _read(file: Path, image: Image) -> _Loaded:
     stack = read_pixels(file, image)
-    if isinstance(stack, np.memmap):
-        stack = stack.view(np.ndarray)  # a memmap knows its file's name, which a layer must not
-    stride = max(1, max(image.height, image.width) // 512)
-    planes = np.unique(np.linspace(0, image.planes - 1, 16).astype(int))
-    sample = np.nan_to_num([np.asarray(stack[z])[::stride, ::stride] for z in planes.tolist()])
-    low, high = np.percentile(sample, [1, 99.9]).tolist()
-    return stack, (low, high if high > low else low + 1)
+    stride = max(1, max(image.height, image.width) // 256)
+    planes = np.unique(np.linspace(0, image.planes - 1, 9).astype(int)).tolist()
+    return stack, display_range(
+        np.vstack([np.asarray(stack[z])[::stride, ::stride] for z in planes])
+    )
 
 
 def _slider_range(layer: layers.Image, image: Image) -> tuple[float, float]:

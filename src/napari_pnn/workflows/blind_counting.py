@@ -3,10 +3,10 @@
 import random
 import secrets
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
+from napari_pnn.workflows.outcome import some_of
 
 
 def set_counting_blind(study: Study, is_blind: bool) -> None:
@@ -29,15 +29,14 @@ def stand_ins(study: Study) -> list[Image]:
 
 
 def without_names(message: str, study: Study) -> str:
-    """The message with each file, and each folder that could name a group, replaced."""
-    folder = study.image_folder
-    codes = {str(study.folder): "the study", str(folder): "the image folder"}
-    real = {image.id: image for image in study.images()}
-    for stand_in in stand_ins(study):
-        path = PurePosixPath(stand_in.path)
-        if path.stem in message:
-            for name in (folder / path, path, path.name, real[stand_in.id].name):
-                codes[str(name)] = stand_in.name
-    for name in sorted(codes, key=len, reverse=True):
-        message = message.replace(name, codes[name])
+    """The message with stand-ins for the images that it names."""
+    message = message.replace(str(study.folder), "the study")
+    folder, codes = study.image_folder, {image.id: image.name for image in stand_ins(study)}
+    images = sorted(study.images(), key=lambda image: len(image.name), reverse=True)
+    if str(folder) in message:
+        # It comes from reading a file, and may quote anything in that file or beside it.
+        named = [codes[image.id] for image in images if str(folder / image.path) in message]
+        return f"{some_of(named) or 'An image'}: the file is missing, changed or unreadable."
+    for image in images:
+        message = message.replace(image.name, codes[image.id])
     return message

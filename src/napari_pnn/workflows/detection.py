@@ -13,9 +13,9 @@ from napari_pnn.progress import Progress, silent
 from napari_pnn.study.records import Detection, Image, Kind, Origin, Point, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.duplicates import pair_up
-from napari_pnn.workflows.images import ReadOptions, inspect_image, read_pixels
+from napari_pnn.workflows.images import ReadOptions, inspect_files, read_pixels
 from napari_pnn.workflows.models import find_model, use_model
-from napari_pnn.workflows.outcome import Outcome, counted, naming, noting
+from napari_pnn.workflows.outcome import Outcome, counted, naming
 from napari_pnn.workflows.parallel import is_on_cluster, on_all_cores
 from napari_pnn.workflows.review import check_score, set_threshold
 from napari_pnn.workflows.tables import POSITION_COLUMNS, position_columns
@@ -35,10 +35,8 @@ def detect_files(
     """The points that pass `min_score`, or else the model's own threshold."""
     check_score(min_score or 0)
     problems: list[str] = []
-    images = []
-    for file in files:
-        with noting(problems):
-            images.append(inspect_image(Path(file), str(file), options or ReadOptions()))
+    images = inspect_files(files, options or ReadOptions(), problems)
+    unread = len(problems)
     folder = find_model(model)
     searches = [_Search(Path(image.path).absolute(), image, folder, min_score) for image in images]
     rows = [
@@ -46,7 +44,7 @@ def detect_files(
         for image, found in _search_all(searches, problems, progress)
         for z, y, x, score in found
     ]
-    done = counted(len(files) - len(problems), "image")
+    done = counted(len(images) + unread - len(problems), "image")
     table = pd.DataFrame(rows, columns=[*POSITION_COLUMNS, "score"])
     return table, Outcome(f"Found {counted(len(table), 'spine')} in {done}.", problems)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Final, Literal
+from unicodedata import normalize
 
 import numpy as np
 
@@ -266,4 +267,4 @@ def _endings(name: str) -> set[tuple[str, ...]]:
 
 
 def _parts(name: str) -> tuple[str, ...]:
-    return PurePosixPath(name.strip().replace("\\", "/").casefold()).parts
+    return PurePosixPath(normalize("NFC", name).strip().replace("\\", "/").casefold()).parts

@@ -10,7 +10,6 @@ from scipy.spatial import KDTree
 from napari_pnn.errors import InputError, MissingChoiceError
 from napari_pnn.formats.labels.label import Choices, Units, ZUnits
 from napari_pnn.progress import Progress, silent, track
-from napari_pnn.study.bulk import insert_all
 from napari_pnn.study.history import Columns, Edit
 from napari_pnn.study.records import Image, ImportedLabel, Kind, Origin, Point, Status, as_position
 from napari_pnn.study.store import Study
@@ -101,10 +100,10 @@ class _Plan:
     def carry_out(self, edit: Edit) -> None:
         for proposal in self.superseded:
             edit.delete(proposal)
-        ids = iter(insert_all(edit, Point, self.points))
+        ids = iter(edit.insert_all(Point, self.points))
         for label in self.labels:
             label["point_id"] = label["point_id"] or next(ids)
-        insert_all(edit, ImportedLabel, self.labels)
+        edit.insert_all(ImportedLabel, self.labels)
 
 
 def _store(

@@ -1,6 +1,7 @@
 """Keypoints of loose image files, on their pixels as they are."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from napari_pnn.pnn.keypoints import find_keypoints
 from napari_pnn.progress import Progress, silent
 from napari_pnn.study.records import Image
 from napari_pnn.study.settings import Settings
-from napari_pnn.workflows.images import ReadOptions, inspect_image, read_pixels
+from napari_pnn.workflows.images import ReadOptions, inspect_files, read_pixels
 from napari_pnn.workflows.intensity_scale import brightest_pixel, full_scales
 from napari_pnn.workflows.outcome import Outcome, counted, noting
 from napari_pnn.workflows.parallel import on_all_cores
@@ -22,24 +23,22 @@ _COLUMNS = ["y_px", "x_px", "sigma_px"]
 def keypoints_in_files(
     files: Sequence[str | Path],
     *,
-    channel: str | None = None,
-    series: str | None = None,
+    options: ReadOptions | None = None,
     bits: int | None = None,
     peak: float = Settings.peak,
     edge: float = Settings.edge,
     progress: Progress = silent,
 ) -> tuple[pd.DataFrame, Outcome]:
     """Nothing is cropped or resampled, so no pixel size is needed. Depth scales to 0–255."""
-    options = ReadOptions(channel, series, pixel_um=1.0)  # all results are in pixels
+    options = replace(options or ReadOptions(), pixel_um=1.0)  # all results are in pixels
     problems: list[str] = []
     images, brightest = [], {}
-    for file in files:
+    for image in inspect_files(files, options, problems):
         with noting(problems):
-            image = inspect_image(Path(file), str(file), options)
             if image.planes > 1:
-                raise InputError(f"{file}: this is a z-stack, and keypoints lie in one plane")
+                raise InputError(f"{image.name}: this is a z-stack, and keypoints lie in one plane")
             if image.bits > 8:
-                brightest[image.name] = brightest_pixel(read_pixels(Path(file), image))
+                brightest[image.name] = brightest_pixel(read_pixels(Path(image.path), image))
             images.append(image)
     scales = full_scales(images, lambda among: [brightest[image.name] for image in among], bits)
 

@@ -1,0 +1,96 @@
+"""The page that follows one dendrite over several days."""
+
+from functools import partial
+
+from napari_pnn.errors import InputError
+from napari_pnn.study.records import Image
+from napari_pnn.ui.docks.image_bar import ImageBar
+from napari_pnn.ui.docks.panel import Panel, highlight
+from napari_pnn.ui.keys import Key
+from napari_pnn.ui.side_windows import SideWindow
+from napari_pnn.ui.workspace import Workspace
+from napari_pnn.workflows.days.sites import Registered, Site, make_site, register_site, sites_of
+from napari_pnn.workflows.days.turnover import track_study
+from napari_pnn.workflows.outcome import counted
+
+
+class DaysPage(Panel):
+    title = "Days"
+
+    def build(self) -> None:
+        self._site: Site | None = None
+        self._images = ImageBar(self)
+        self.row(self._images)
+        self.heading("1. Say which images are one dendrite")
+        self._about = self.label()
+        self._declare = self.button("", self._make_site)
+        self.row(self._declare)
+        self.heading("2. Check the links")
+        self._show = self.button("Show the days side by side", self._register)
+        self.row(self._show)
+        reviewer = self.bench.reviewer
+        self.row(
+            self.button("Undo", reviewer.undo, Key.UNDO),
+            self.button("Redo", reviewer.redo, Key.REDO),
+        )
+        self.heading("3. Turnover and survival")
+        self.label("Only accepted spines count, and only where both days are marked complete.")
+        self._export = self.button("Write tables and report…", self._ask_where)
+        self.row(self._export)
+
+    def refresh(self) -> None:
+        self._images.refresh()
+        try:
+            sites, about = sites_of(self.workspace.images), ""
+        except InputError as error:
+            sites, about = [], f"⚠ {error}"
+        self._site = next((site for site in sites if self.workspace.image in site.images), None)
+        self._about.setText(about or self._describe())
+        count = len(self._of_this_animal())
+        self._declare.setText(f"This animal's {counted(count, 'image')} are days 0, 1, …")
+        self._declare.setVisible(not about and self._site is None and count > 1)
+        self._show.setEnabled(self._site is not None)
+        self._export.setEnabled(bool(sites))
+        highlight(self._show if self._site else self._declare, self)
+
+    def _describe(self) -> str:
+        if (site := self._site) is None:
+            return (
+                "Give each image a site and a day, as columns of the animal table. An animal's "
+                "images with the same site are one dendrite."
+            )
+        days = ", ".join(f"{day:g}" for day in site.days)
+        done = sum(image.complete for image in site.images)
+        return f"Site {site.name}, on days {days}. {done} of them are marked complete."
+
+    def _of_this_animal(self) -> list[Image]:
+        own = self.workspace.image
+        return [
+            i
+            for i in self.workspace.images
+            if own and (i.group, i.animal) == (own.group, own.animal)
+        ]
+
+    def _make_site(self) -> None:
+        with self.workspace.editing() as study:
+            make_site(study, self._of_this_animal())
+            self.workspace.tell("The days can be corrected in the Study dock's table.")
+
+    def _register(self) -> None:
+        workspace = self.workspace
+        then = partial(_show_days, workspace)
+        workspace.run(
+            "Registering", register_site, workspace.study, self._site, with_pictures=True, then=then
+        )
+
+    def _ask_where(self) -> None:
+        if out := self.ask_folder("Choose a folder for the results"):
+            self.workspace.run("Following spines", track_study, self.workspace.study, out)
+
+
+def _show_days(workspace: Workspace, registered: Registered) -> None:
+    from napari_pnn.ui.docks.days_view import DaysView  # brings matplotlib, which is slow to import
+
+    window = SideWindow(workspace, "days", "The days side by side", DaysView(workspace, registered))
+    window.resize(min(330 * len(registered.site.days), 1300), 640)
+    window.show()

@@ -1,0 +1,1 @@
+"""Following the spines of one dendrite over several days."""

@@ -1,0 +1,107 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.tracking import link_f1
+from napari_pnn import InputError, track_files, track_study
+from napari_pnn.spines.registration import register
+from napari_pnn.spines.tracking import link, number_tracks
+from napari_pnn.study.records import Status
+from napari_pnn.workflows import review
+from napari_pnn.workflows.days.courses import Course, mend
+from napari_pnn.workflows.days.sites import register_site, sites_of
+from tests.days.scenes import VOXEL, first_day, inside, later_day, three_days
+
+
+@pytest.fixture
+def study(tmp_path):
+    with three_days(tmp_path) as study:
+        yield study
+
+
+def tables(study, out):
+    track_study(study, out)
+    return (pd.read_csv(out / f"{name}.csv") for name in ("tracks", "turnover", "survival"))
+
+
+@pytest.mark.parametrize("seed", range(30, 34))
+def test_registration_finds_a_known_turn_shift_and_bend(seed):
+    scene = first_day(seed)
+    stack, truth = later_day(scene, np.random.default_rng(seed))
+    warp = register(scene.stack, stack, (VOXEL, VOXEL))
+    for found, true in [
+        (warp(scene.spines * VOXEL), truth),
+        (warp.inverse()(truth * VOXEL), scene.spines),
+    ]:
+        errors = np.linalg.norm((found - true * VOXEL)[inside(truth), 1:], axis=1)
+        assert np.median(errors) < 0.5
+
+
+def test_another_dendrite_or_an_empty_image_is_refused():
+    for other in (first_day(41).stack, np.zeros((3, 50, 50))):
+        with pytest.raises(InputError, match="too little in common"):
+            register(first_day(40).stack, other, (VOXEL, VOXEL))
+
+
+def test_links_are_best_as_a_whole_and_not_nearest_first():
+    earlier, later = (np.array([[0, 0, x] for x in xs]) for xs in ([0, 1, 9], [0.6, 1.6, 12]))
+    assert link(earlier, later) == [(0, 0), (1, 1)]
+    assert link(earlier, later, joined=[(2, 2)], parted=[(0, 0), (0, 1), (1, 1)]) == [
+        (1, 0),
+        (2, 2),
+    ]
+    assert number_tracks([3, 3], [[(1, 0)]]) == [[1, 2, 3], [2, 4, 5]]
+
+
+@given(st.integers(0, 999), st.integers(0, 12), st.integers(0, 12))
+def test_links_are_one_to_one_within_the_gate_and_the_same_backwards(seed, before, after):
+    rng = np.random.default_rng(seed)
+    earlier, later = rng.uniform(0, 8, (before, 3)), rng.uniform(0, 8, (after, 3))
+    links = link(earlier, later)
+    assert len({a for a, _ in links}) == len({b for _, b in links}) == len(links)
+    assert all(np.hypot(*(earlier[a] - later[b])[1:]) < 2 for a, b in links)
+    assert sorted(pair[::-1] for pair in link(later, earlier)) == links
+
+
+def test_turnover_and_survival_match_a_count_by_hand(study, tmp_path):
+    # Of spines 0–9, day 2 lacks 0 and 1 and has 10; day 4 also lacks 2, and has 1 back.
+    tracks, turnover, survival = tables(study, tmp_path / "out")
+    assert turnover[["stable", "gained", "lost"]].values.tolist() == [[8, 1, 2], [8, 1, 1]]
+    assert turnover.turnover.tolist() == pytest.approx([3 / 19, 2 / 18], abs=1e-4)
+    assert survival.survival.tolist() == pytest.approx([0.8, 0.7])
+    assert survival.days_since_first.tolist() == [2, 4] and tracks.track.nunique() == 12
+
+
+def test_a_day_that_nobody_completed_gives_no_rates(study, tmp_path):
+    review.mark_incomplete(study, study.images()[2])
+    tracks, turnover, _ = tables(study, tmp_path / "out")
+    assert turnover.turnover.isna().tolist() == [False, True]
+    assert turnover.not_reviewed.tolist() == [0, 10]
+    assert (tracks.since_last == "not reviewed").sum() == 1
+
+
+def test_a_mend_holds_until_it_is_undone_or_its_point_goes(study):
+    registered = register_site(study, sites_of(study.images())[0])
+    before = Course.of(study, registered)
+    lost, gained = before.points[0][0], before.points[1][-1]
+    mend(study, lost, gained, is_same=True)
+    assert (0, 8) in Course.of(study, registered).intervals[0].links
+    review.decide(study, [gained], Status.REJECTED)
+    assert len(Course.of(study, registered).intervals[0].links) == 8
+    study.history.undo(), study.history.undo()
+    assert Course.of(study, registered).tracks == before.tracks
+
+
+def test_a_table_comes_back_whole_with_tracks(study, tmp_path):
+    rows = [(study.image(p.image_id).name, *p.position, "007", 1) for p in study.points()][::-1]
+    given = pd.DataFrame(rows, columns=["image", "z_px", "y_px", "x_px", "Mouse", "track"])
+    given.to_csv(tmp_path / "points.csv", index=False)
+    table, _ = track_files(list(map(study.file_of, study.images())), tmp_path / "points.csv")
+    assert list(table) == list(given) and table.image.tolist() == given.image.tolist()
+    assert set(table.Mouse) == {"007"} and table.track.nunique() == 12
+
+
+def test_real_spines_are_linked_as_their_labeller_did(shared, tmp_path):
+    assert link_f1(shared / "data/spines/mapmanager-test", tmp_path)[0] >= 0.95
