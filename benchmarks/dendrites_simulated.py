@@ -3,6 +3,8 @@
 python benchmarks/dendrites_simulated.py
 """
 
+from functools import partial
+
 import cv2
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ from napari_pnn.spines.centrelines import Centreline
 from napari_pnn.spines.measures import FWHM_PER_SIGMA, UNUSABLE_SIZE, Doubt, measure_spines
 from napari_pnn.spines.proposing import propose
 
-SEEDS = range(3_000_000, 3_000_008)
+SEEDS = range(4_000_000, 4_000_008)
 CONFOCAL = Microscope(blur_um=0.11, blur_z_um=0.35, photons=30, exposure=0.3)
 CASES = {
     "two-photon": {"microscope": Microscope()},
@@ -41,11 +43,13 @@ def score(case):
         covered += list(KDTree(proposed).query(truth)[0] < 1)
         right += list(KDTree(truth).query(proposed)[0] < 1)
         lines = list(map(Centreline, paths))
-        found = measure_spines([scene.stack], 0, voxel, scene.spines.round(), lines, 3.5)
+        measure = partial(measure_spines, [scene.stack], 0, voxel, scene.spines.round(), lines, 3.5)
+        found, told = measure(), measure(FWHM_PER_SIGMA * case["microscope"].blur_um)
         distances, _ = KDTree(truth).query(scene.spines * voxel)
         columns = {
             "true_um": scene.head_diameters_um,
             "error": found.head_diameter_um / scene.head_diameters_um - 1,
+            "told_error": told.head_diameter_um / scene.head_diameters_um - 1,
             "distance_error": found.shaft_distance_um - distances,
             "doubts": found.doubts,
         }
@@ -57,6 +61,7 @@ def score(case):
     return {
         "heads larger than the blur": len(large),
         "median head error, all": large["error"].abs().median(),
+        "the same, resolution given": large["told_error"].abs().median(),
         "share that is averaged": len(usable) / len(large),
         "median head error, averaged": usable["error"].abs().median(),
         "median head bias, averaged": usable["error"].median(),

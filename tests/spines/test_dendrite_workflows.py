@@ -7,6 +7,7 @@ import tifffile
 
 from napari_pnn import InputError, MissingChoiceError, ReadOptions, Study, new_study
 from napari_pnn.cli import main
+from napari_pnn.formats.images import write_tiff
 from napari_pnn.formats.swc import read_swc
 from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.study.records import Status
@@ -80,16 +81,16 @@ def test_groups_are_compared_on_animals_within_a_column(tmp_path):
     names = [f"{group}/m{n}/{group}{n}.tif" for group in "ab" for n in range(2)]
     with two_dendrite_study(tmp_path, names) as study:
         for image, count in zip(study.images(), (1, 2, 3, 4), strict=True):
-            with study.history.edit("Set region") as edit:
-                edit.update(image, extras={"region": "CA1"})
+            with study.history.edit("Add a column") as edit:
+                edit.update(image, extras={"type": "apical"})
             review.revise(study, image, add=SPINES[:count])
             editing.mark_dendrite_complete(study, editing.trace_dendrite(study, image, UPPER))
         with pytest.raises(MissingChoiceError, match="no column 'sex'"):
             analyse_spines(study, by="sex")
-        tables = analyse_spines(study, tmp_path / "out", by="region").tables
-    assert all(set(table["region"]) <= {"CA1"} for table in vars(tables).values())
+        tables = analyse_spines(study, tmp_path / "out", by="type").tables
+    assert all(set(table["type_table"]) <= {"apical"} for table in vars(tables).values())
     test = pd.read_csv(tmp_path / "out/tables/reviewed-tests.csv").iloc[0]
-    assert (test["subset"], test["measure"], test["animals_a"]) == ("CA1", "spines_per_um", 2)
+    assert (test["subset"], test["measure"], test["animals_a"]) == ("apical", "spines_per_um", 2)
     assert test["difference"] == pytest.approx(2 / 26, rel=0.01)
 
 
@@ -218,3 +219,18 @@ def test_bad_swc_names_the_cause(tmp_path, content, cause):
     (tmp_path / "bad.swc").write_text(content)
     with pytest.raises(InputError, match=f"bad.swc: .*{cause}"):
         read_swc(tmp_path / "bad.swc")
+
+
+@pytest.mark.parametrize("pixel_um", [0.1, 1.5])
+def test_a_single_plane_needs_no_z_step_and_survives_a_double_click(tmp_path, pixel_um):
+    plane = recorded(draw(heads=HEADS))[4].astype(np.float32)
+    plane[0, 0] = np.nan
+    write_tiff(tmp_path / "images/a.tif", plane, pixel_um)
+    new_study(tmp_path / "study", tmp_path / "images", "spines")
+    with Study(tmp_path / "study") as study:
+        (image,) = study.images()
+        review.revise(study, image, add=[(0, 49, 60), (0, 0, 0)])
+        editing.trace_dendrite(study, image, [(0, 50, 20), (0, 50, 280), (0, 50, 280)])
+        review.mark_complete(study, image)
+        (density,) = analyse_spines(study, tmp_path / "out").tables.images["reviewed_per_um"]
+    assert density == pytest.approx(1 / (260 * pixel_um), rel=0.02)

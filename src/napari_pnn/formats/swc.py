@@ -1,4 +1,4 @@
-"""SWC, the exchange format for traced neurons: a line a node, as id, type, x, y, z, radius, parent."""
+"""SWC, for traced neurons: a line a node, as id, type, x, y, z, radius, parent."""
 
 from collections import defaultdict
 from collections.abc import Sequence

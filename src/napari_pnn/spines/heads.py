@@ -40,7 +40,7 @@ def patch_around(
     """A square of 2 × `half` + 1 samples whose rows run along `direction` (y, x)."""
     reach = int(1.5 * half * step_px) + 2
     low = np.maximum(np.rint(centre).astype(int) - reach, 0)
-    source = np.array(plane[tuple(map(slice, low, low + 2 * reach + 1))], np.float32)
+    source: np.ndarray = np.array(plane[tuple(map(slice, low, low + 2 * reach + 1))], np.float32)
     cv2.patchNaNs(source, 0)
     if step_px > 1:
         source = cv2.GaussianBlur(source, (0, 0), 0.4 * step_px)

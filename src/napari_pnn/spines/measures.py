@@ -14,9 +14,9 @@ from napari_pnn.spines.heads import find_head, patch_around
 
 FWHM_PER_SIGMA = 2.355
 # This and the thresholds below were set on simulated spines.
-_WIDTH_IN_BLURS, _DIAMETER_IN_SIGMAS = (1.1, 1.9), (2.4, 3.2)
-_USUAL_BLUR_UM = 0.2
-_RESOLVED_FROM_BLURS = 1.05
+_WIDTH_IN_BLURS, _DIAMETER_IN_SIGMAS = (1.1, 1.5), (2.4, 3.2)
+_USUAL_BLUR_UM, _BLUR_SPREAD = 0.21, 1.6
+_RESOLVED_FROM_BLURS = 1.15
 _LEAST_PROMINENCE = 6.0
 _HIGHEST_VALLEY = 0.5
 _CORE_UM = 0.15
@@ -62,8 +62,8 @@ class Measures:
 
 class _Shaft(NamedTuple):
     width_um: float
-    blur_um: float
-    """The sigma of the microscope's focus, as far as the steepness of its edges tells."""
+    edge_um: float
+    """The sigma of the blur that would make a sharp step as steep as its edges."""
 
 
 class _Light(NamedTuple):
@@ -80,13 +80,15 @@ def measure_spines(
     points: np.ndarray,
     centrelines: Sequence[Centreline],
     reach_um: float,
+    resolution_um: float = 0.0,
 ) -> Measures:
-    """Measure at `points`, in pixels. Shapes come from the channel `own`, which fills the cell."""
+    """Measure at `points`, in pixels. Shapes come from the channel `own`, which fills the cell.
+
+    `resolution_um` is the focus's full width at half maximum in the plane, or 0 if unknown.
+    """
     stack, ceilings = channels[own], list(map(_ceiling, channels))
     shafts = [_cross_section(stack, voxel_um, line) for line in centrelines]
-    # A shaft out of focus has soft edges too, so the sharpest says most about the microscope.
-    blur_um = min((shaft.blur_um for shaft in shafts), default=_USUAL_BLUR_UM)
-    blur_um = max(blur_um, 2 * voxel_um[2] / FWHM_PER_SIGMA)
+    blur_um = _blur(shafts, voxel_um[2], resolution_um)
     where = assign(points * voxel_um, centrelines, reach_um)
     rows = []
     for point, number, foot in zip(points, where.dendrite, where.foot, strict=True):
@@ -124,6 +126,15 @@ def measure_spines(
     return Measures(*(np.array([row[n] for row in rows]) for n in range(len(fields(Measures)))))
 
 
+def _blur(shafts: Sequence[_Shaft], pixel_um: float, resolution_um: float) -> float:
+    """The sigma of the focus, a tenth wider for its glow, and no finer than the pixels."""
+    # A shaft out of focus has soft edges too, so the sharpest says most about the microscope.
+    edge_um = min((shaft.edge_um for shaft in shafts), default=_USUAL_BLUR_UM)
+    # A shaft is round, so its edges vary less between microscopes than the focus does.
+    judged_um = _USUAL_BLUR_UM * (edge_um / _USUAL_BLUR_UM) ** _BLUR_SPREAD
+    return max(1.1 * resolution_um / FWHM_PER_SIGMA or judged_um, 2 * pixel_um / FWHM_PER_SIGMA)
+
+
 def _diameter(sigma_um: float, blur_um: float, doubts: Doubt) -> float:
     """Of the ball that would look so wide.
 
@@ -150,8 +161,8 @@ def _cross_section(stack: np.ndarray, voxel_um: np.ndarray, line: Centreline) ->
     profile = gaussian_filter1d(profile - profile.min(), 1)
     step_um = _ACROSS_UM[1] - _ACROSS_UM[0]
     steepest = np.abs(np.gradient(profile, step_um)).max()
-    blur_um = profile.max() / steepest / np.sqrt(2 * np.pi) if steepest else np.inf
-    return _Shaft(step_um * (profile > profile.max() / 2).sum(), blur_um)
+    edge_um = profile.max() / steepest / np.sqrt(2 * np.pi) if steepest else np.inf
+    return _Shaft(step_um * (profile > profile.max() / 2).sum(), edge_um)
 
 
 def _light(
@@ -180,4 +191,5 @@ def _ceiling(stack: np.ndarray) -> float:
     """The grey value at which the detector clipped, if it did: a full scale, or a crowded top."""
     top = max(np.nanmax(plane) for plane in stack)
     is_full_scale = top >= 255 and np.log2(float(top) + 1).is_integer()
-    return top if is_full_scale or sum((plane == top).sum() for plane in stack) > 10 else np.inf
+    is_crowded = top > 0 and sum((plane == top).sum() for plane in stack) > 10
+    return top if is_full_scale or is_crowded else np.inf

@@ -21,6 +21,7 @@ from napari_pnn.spines.tracing import as_nodes, centred, cost_of
 from napari_pnn.spines.volumes import Volume
 
 SHORTEST_UM = 7.0
+_MOST_VOXELS = 30_000_000
 _WIDEST_UM = 5.0
 _DIMMEST_VOXEL = 0.2
 _DIMMEST_DENDRITE = 0.3
@@ -32,7 +33,7 @@ def propose(
     stack: np.ndarray, voxel_um: np.ndarray, known: Sequence[np.ndarray] = ()
 ) -> list[np.ndarray]:
     """Centrelines in pixels, longest first. Stretches that the `known` paths cover are left out."""
-    volume = _thin_structures(Volume.of(stack, voxel_um))
+    volume = _thin_structures(Volume.of(stack, voxel_um, most_voxels=_MOST_VOXELS))
     pieces, _ = ndimage.label(volume.values > _lowest_signal(volume), np.ones((3, 3, 3)))
     found = [
         centred(volume, path)

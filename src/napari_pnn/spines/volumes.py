@@ -9,7 +9,6 @@ from scipy.ndimage import gaussian_filter1d, map_coordinates
 
 _FINEST_UM = np.array([0.7, 0.3, 0.3])
 _BLUR_UM = 0.35
-_MOST_VOXELS = 6_000_000
 
 
 @dataclass(frozen=True)
@@ -26,13 +25,14 @@ class Volume:
         voxel_um: np.ndarray,
         low_um: np.ndarray | float = 0.0,
         high_um: np.ndarray | float = np.inf,
+        most_voxels: int = 2_500_000,
     ) -> Self:
         """The box between two corners. A very large one is made coarser, to stay quick."""
         last = np.subtract(stack.shape, 1)
         start = np.floor(np.clip(low_um / voxel_um, 0, last)).astype(int)
         size = np.ceil(np.clip(high_um / voxel_um, 0, last)).astype(int) + 1 - start
         finest = _FINEST_UM
-        while (shape := np.ceil(size * np.minimum(voxel_um / finest, 1))).prod() > _MOST_VOXELS:
+        while (shape := np.ceil(size * np.minimum(voxel_um / finest, 1))).prod() > most_voxels:
             finest = finest * 1.15
         planes, height, width = shape.astype(int)
         coarse_um = voxel_um * size / shape

@@ -1,4 +1,4 @@
-"""A study's dendrites, and the setting that ties spines to them."""
+"""A study's dendrites, and the settings by which their spines are measured."""
 
 from dataclasses import dataclass
 
@@ -36,3 +36,4 @@ class Dendrite(Record):
 @dataclass(frozen=True)
 class DendriteSettings:
     spine_reach_um: float = 3.5  # from the centreline; points farther off are set apart
+    resolution_um: float = 0.0  # the focus's FWHM in the plane; 0: judged from each image's shafts

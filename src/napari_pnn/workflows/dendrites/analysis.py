@@ -9,7 +9,7 @@ from napari_pnn.study.store import Study
 from napari_pnn.workflows.dendrites.layout import ready_to_measure
 from napari_pnn.workflows.dendrites.measuring import Census, measure_places
 from napari_pnn.workflows.dendrites.proposing import propose_dendrites
-from napari_pnn.workflows.dendrites.tables import SpineTables
+from napari_pnn.workflows.dendrites.tables import SpineTables, column_for
 from napari_pnn.workflows.exporting import write_tables
 from napari_pnn.workflows.outcome import Outcome, counted
 
@@ -41,6 +41,7 @@ def analyse_spines(
     images = ready_to_measure(study, study.images(), z_um)
     if by is not None and by not in (columns := own_columns(study)):
         raise MissingChoiceError(f"{study.folder}: has no column {by!r}", "by", tuple(columns))
+    by = by and column_for(by)
     problems = list(propose_dendrites(study, progress=part(progress, 0, 0.3)).problems)
     with study.snapshot():
         revision = study.history.revision

@@ -1,7 +1,7 @@
 """Measuring every spine of a study."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from napari_pnn.progress import Progress
 from napari_pnn.spines.centrelines import Centreline
 from napari_pnn.spines.measures import measure_spines
 from napari_pnn.study.cache import Arrays
+from napari_pnn.study.dendrites import DendriteSettings
 from napari_pnn.study.records import Image, Point, Position, Status, as_position
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.dendrites.batches import for_each_image
@@ -59,26 +60,24 @@ def measure_places(
     study: Study, censuses: Sequence[Census], problems: list[str], progress: Progress
 ) -> dict[int, Arrays]:
     """By image id, columns with a row for each of its census's `places`."""
+    settings = astuple(study.settings_for(DendriteSettings))
     inputs = [
-        (
-            c.layout.image,
-            (c.places, [d.path.tolist() for d in c.layout.dendrites], c.layout.reach_um),
-        )
+        (c.layout.image, (places, [d.path.tolist() for d in c.layout.dendrites], settings))
         for c in censuses
-        if c.places
+        if (places := c.places)
     ]
     measured = for_each_image(study, _measure, inputs, problems, progress, "Measuring spines")
     return {image.id: columns for image, columns in measured}
 
 
 def _measure(file: Path, image: Image, details: Any) -> Arrays:
-    places, paths, reach_um = details
+    places, paths, settings = details
     channels, voxel_um = read_channels(file, image), image.voxel_um
     lines: list[Centreline] = []
     for path in paths:
         lines.append(Centreline(path * voxel_um, lines))
     stacks = list(map(np.asarray, channels.values()))
-    found = measure_spines(stacks, image.channel, voxel_um, np.array(places), lines, reach_um)
+    found = measure_spines(stacks, image.channel, voxel_um, np.array(places), lines, *settings)
     columns = {
         "head_diameter_um": found.head_diameter_um,
         "shaft_distance_um": found.shaft_distance_um,

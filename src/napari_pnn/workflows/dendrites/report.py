@@ -60,7 +60,7 @@ def write_spine_report(
 
 
 def compared_items(tables: SpineTables, source: str) -> pd.DataFrame:
-    """Dendrites with their density and spines with their size, so that one correction covers both."""
+    """Dendrites' densities and spines' sizes together, so that one correction covers both."""
     density = f"{source}_per_um"
     dendrites = tables.dendrites.dropna(subset=density).rename(columns={density: "spines_per_um"})
     spines = tables.automatic_spines

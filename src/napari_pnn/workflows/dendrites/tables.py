@@ -5,7 +5,7 @@ Reviewed and automatic numbers have columns of their own. One that nobody made i
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -30,6 +30,7 @@ _POINT = ("reviewed", "dendrite_complete", "type", "excluded", "id", "origin", "
 _COUNTS = ("reviewed_count", "automatic_count", "accepted", "rejected", "undecided")
 _DENSITIES = ("length_um", "reviewed_per_um", "automatic_per_um", "reviewed_share")
 _SIZES = ("reviewed_head_um", "automatic_head_um")
+_OTHERS = ("flags", "in_averages", "complete", "tracing", "set_apart", "images", "dendrites")
 _TRACING = {Origin.MANUAL: "manual", Origin.IMPORTED: "imported", Origin.MODEL: "checked"}
 
 
@@ -49,8 +50,10 @@ class SpineTables:
     ) -> Self:
         """With `by`, one of the lab's own columns, an animal has a row for each of its values."""
         spines, automatic, dendrites, images = [], [], [], []
+        blanks = {column_for(name): "" for c in censuses for name in c.layout.image.extras}
         for census in censuses:
-            image = census.layout.image
+            extras = {column_for(k): v for k, v in census.layout.image.extras.items()}
+            image = replace(census.layout.image, extras=blanks | extras)
             at = dict(_place_rows(census, measured.get(image.id, {})))
             own = [at[point.position] | _point_row(point) for point in census.spines]
             found = [at[position] | {"reviewed": False} for position in census.automatic or ()]
@@ -59,8 +62,7 @@ class SpineTables:
             dendrites += [(image, row) for row in dendrite_rows(census)]
             apart = sum(row["dendrite"] is None for row in own)
             images.append((image, {"complete": bool(image.complete), "set_apart": apart}))
-        own_columns = {name for census in censuses for name in census.layout.image.extras}
-        table = partial(_table, own_columns=sorted(own_columns))
+        table = partial(_table, own_columns=list(blanks))
         channels = sorted({n for one in measured.values() for n in one if n.startswith("head_")})
         measures = (*_WHO, *dict.fromkeys([*_MEASURES, *channels]), "flags", "in_averages")
         spine_table = table(spines, (*measures, *_POINT, *POSITION_COLUMNS[1:]))
@@ -83,6 +85,12 @@ class SpineTables:
             _totals(image_table, dendrite_table, heads, ["image"]),
             _totals(_animals(shared, by), dendrite_table, heads, [*ANIMAL, *filter(None, [by])]),
         )
+
+
+def column_for(own: str) -> str:
+    """One of the lab's own columns has the same name in every table, and never one of ours."""
+    ours = (*_MEASURES, *_POINT, *_COUNTS, *_DENSITIES, *_SIZES, *POSITION_COLUMNS, *_OTHERS)
+    return f"{own}_table" if own in ours else own
 
 
 def averaged(spines: pd.DataFrame) -> pd.DataFrame:
@@ -147,13 +155,10 @@ def _point_row(point: Point) -> Row:
 def _table(
     rows: Sequence[tuple[Image, Row]], columns: Sequence[str], own_columns: Sequence[str]
 ) -> pd.DataFrame:
-    """The lab's own columns are there even if no row has them, so that any can be grouped by."""
+    """Even an empty table has the lab's own columns, so that all can be grouped alike."""
     whole = {name: "Int64" for name in columns if name in ("dendrite", *_COUNTS)}
     real = {name: float for name in columns if name.endswith(("_um", "_share"))}
-    table = table_of(rows, columns).astype(whole | real)
-    return table.assign(**{name: "" for name in own_columns if name not in table}).fillna(
-        {name: "" for name in own_columns if name not in columns}
-    )
+    return table_of(rows, columns).reindex(columns=[*columns, *own_columns]).astype(whole | real)
 
 
 def _animals(images: pd.DataFrame, by: str | None) -> pd.DataFrame:
