@@ -105,7 +105,7 @@ def _scatter(
 def _tissue(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """1 in the tissue and 0 on bare glass, and the stain that collects where the two meet."""
     inside = smooth_noise(rng, _SIDE_UM, 90) + 0.03 * smooth_noise(rng, _SIDE_UM, 5) > -0.4
-    tissue = _blur(np.float32(inside | (rng.random() < 0.75)), 1.5)
+    tissue = _blur((inside | (rng.random() < 0.75)).astype(np.float32), 1.5)
     rim = tissue * (1 - _blur(tissue, _spread(rng, 1, 12))) * _spread(rng, 0.5, 25)
     return tissue, rim * np.exp(0.4 * smooth_noise(rng, _SIDE_UM, 3))
 
@@ -133,7 +133,7 @@ def _gaps(rng: np.random.Generator, depth_um: float) -> np.ndarray:
 def _net(rng: np.random.Generator, radius_um: float) -> tuple[np.ndarray, np.ndarray]:
     """Points around the origin and their light: first the soma's patchy shell, then dendrites."""
     around = _directions(rng, _SOMA_POINTS)
-    stretch, roots = rng.uniform(1, 1.35), _directions(rng, rng.integers(0, 6), flatten=0.5)
+    stretch, roots = rng.uniform(1, 1.35), _directions(rng, int(rng.integers(0, 6)), flatten=0.5)
     axis = _directions(rng, 1, flatten=0.3)[0]
     # The soma is drawn out along one axis, and towards each dendrite.
     radii = radius_um * (1 / stretch + (stretch - 1 / stretch) * (around @ axis) ** 2)
@@ -200,9 +200,10 @@ def _photograph(
     photons = _spread(scope, 2, 1000) * pixel_um**2
     light = rng.poisson(light * photons) / photons
     if scope.random() < 0.35:  # saved with few grey levels, and compressed
-        grey = np.uint8(np.clip(light * _spread(scope, 1.5, 30) + scope.random(), 0, 255))
+        grey = np.clip(light * _spread(scope, 1.5, 30) + scope.random(), 0, 255).astype(np.uint8)
         quality = [cv2.IMWRITE_JPEG_QUALITY, int(scope.integers(70, 101))]
-        light = cv2.imdecode(cv2.imencode(".jpg", grey, quality)[1], cv2.IMREAD_GRAYSCALE)
+        _, saved = cv2.imencode(".jpg", grey, quality)
+        light = np.asarray(cv2.imdecode(saved, cv2.IMREAD_GRAYSCALE))
     return light.astype(np.float32)
 
 

@@ -95,7 +95,7 @@ def crop_pixels(study: Study, nets: Sequence[Net]) -> list[np.ndarray]:
     for net in sorted(nets, key=lambda net: net.point.z):
         cropping = _Cropping.of(study.kind, settings, net.full_scale)
         by_image[net.image.id].append(Request(net.image, net.point, cropping))
-    pixels = {}
+    pixels: dict[int, np.ndarray] = {}
     for requests in by_image.values():
         cut = _cut_out(study.file_of(requests[0].image), requests)
         pixels |= {each.point.id: crop.pixels for each, crop in zip(requests, cut, strict=True)}
