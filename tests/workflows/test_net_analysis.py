@@ -7,8 +7,10 @@ from bs4 import BeautifulSoup
 
 from napari_pnn import InputError, Study, analyse_nets
 from napari_pnn.cli import main
+from napari_pnn.study.records import Shape
 from napari_pnn.workflows.animals import assign
 from napari_pnn.workflows.net_analysis.results import stored_analysis
+from napari_pnn.workflows.net_regions import REGION
 from tests.builders import net_study
 
 
@@ -22,7 +24,12 @@ def original(tmp_path_factory):
     ):
         for n, image in enumerate(study.images()):
             extras = {"batch": image.group, "side": "LR"[n % 2], "noise": "ours"}
-            edit.update(image, animal=f"m{n // 2 % 4}", extras=extras)
+            edit.update(
+                image,
+                animal=f"m{n // 2 % 4}",
+                extras=extras,
+                acquisition={"gain": 500 + 100 * (n >= 8)},
+            )
     return folder
 
 
@@ -42,6 +49,10 @@ def test_the_command_writes_what_was_run(study, tmp_path):
     with study.history.edit("Tag and exclude") as edit:
         edit.update(study.points()[0], excluded="out of focus")
         edit.update(study.points()[1], tag="PV+")
+        for image in study.images()[2:]:
+            square = [[-0.5, -0.5], [-0.5, 399.5], [399.5, 399.5], [399.5, -0.5]]
+            edit.insert(Shape(image_id=image.id, role=REGION, name="cortex", outline=square))
+            edit.update(image, complete=True)
     options = ["--groups", "g2", "g1", "--by", "Side", "--repeats", "2", "--sizes", "2"]
     assert main(["pnn", "analyse", str(study.folder), "--out", str(tmp_path), *options]) == 0
     nets, animals, summary, page = results(tmp_path)
@@ -61,6 +72,9 @@ def test_the_command_writes_what_was_run(study, tmp_path):
     assert 1 / 35 <= summary["p_value"] <= 1
     assert [subset["subset"] for subset in summary["subsets"]] == ["side L", "side R"]
     assert summary["settings"]["vocabulary_sizes"] == [2, 3]
+    density = pd.read_csv(tmp_path / "tables/nets-per-mm2-tests.csv").iloc[0]
+    assert density["mean_a"] == pytest.approx(1 / (400 * 0.124e-3) ** 2, rel=0.01)
+    assert "The gain goes with group (500 in g1, 600 in g2)" in page
     assert "The batch goes with group" in " ".join(summary["warnings"])
     for words in (
         "L = 2 and 3",

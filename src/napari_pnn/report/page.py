@@ -6,6 +6,7 @@ from base64 import b64encode
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
+from unicodedata import normalize
 
 import jinja2
 import matplotlib
@@ -74,7 +75,7 @@ class _Parts:
         return file, _address("image/svg+xml", svg)
 
     def _claim(self, folder: str, name: str, suffix: str) -> str:
-        stem = "-".join(re.findall(r"\w+", name.lower()))[:80] or "unnamed"
+        stem = "-".join(re.findall(r"\w+", normalize("NFKC", name).lower()))[:80] or "unnamed"
         file, copies = f"{folder}/{stem}.{suffix}", 1
         while file in self.files:
             copies += 1

@@ -1,6 +1,6 @@
 """The ways in which animals could have been dealt into two groups, for permutation tests."""
 
-from itertools import combinations
+from itertools import combinations, islice
 from math import comb
 
 import numpy as np
@@ -21,7 +21,7 @@ def labellings(is_second: np.ndarray, most: int, seed: int = 0) -> np.ndarray:
     # one, and the first half, which keeps that animal in place, has no two mirror images.
     order = np.argsort(is_second != is_second[0], kind="stable")
     size = int(np.sum(is_second == is_second[0]))
-    members = np.fromiter(combinations(order, size), np.dtype((int, size)), count)
+    members = np.array(list(islice(combinations(order.tolist(), size), count)))
     rows = np.full((count, animals), not is_second[0])
     np.put_along_axis(rows, members, is_second[0], axis=1)
     return rows

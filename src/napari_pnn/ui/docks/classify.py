@@ -146,4 +146,8 @@ def _in_brief(analysis: NetAnalysis) -> str:
     whole = analysis.whole
     figures = "\n".join(whole.figures())
     warnings = [f"⚠ {text}" for text in whole.warnings + analysis.warnings]
-    return "\n\n".join(filter(None, [figures, whole.verdict(), *warnings]))
+    subsets = [
+        "\n".join([f"{each.subset}:", *(each.figures() or [each.reason]), *each.warnings])
+        for each in analysis.subsets
+    ]
+    return "\n\n".join(filter(None, [figures, whole.verdict(), *warnings, *subsets]))

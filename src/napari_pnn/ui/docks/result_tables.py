@@ -13,7 +13,7 @@ class ResultTables(QDialog):
     def __init__(self, workspace: Workspace, analysis: NetAnalysis) -> None:
         super().__init__(workspace.window, windowTitle="Groups compared")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.resize(940, 560)
+        self.resize(1040, 580)
         self._workspace, self._analysis = workspace, analysis
         self.outdated, self.tabs = text(OUTDATED), QTabWidget()
         column = QVBoxLayout(self)

@@ -29,6 +29,7 @@ MOST_ANIMALS = 60
 UNEVEN_NETS = 1.5
 """The ratio of the groups' median nets an animal from which their numbers are evened out."""
 _LABELLINGS_PER_TASK = 25
+_TESTS_START_AT = (0.3, 0.8, 0.9, 1.0)  # of the progress bar
 
 _Model = tuple[str, int | None]
 """The features and, for HND, the number of patterns."""
@@ -124,7 +125,7 @@ def classify_animals(
     p_values = {}
     for step, features in enumerate([HND, *BASELINES] if settings.permutation_test else []):
         first = [run for (m, n), run in zip(tasks, runs, strict=True) if (m[0], n) == (features, 0)]
-        own = part(progress, *(0.3, 0.8, 0.9, 1)[step : step + 2])
+        own = part(progress, _TESTS_START_AT[step], _TESTS_START_AT[step + 1])
         p_values[features] = _permutation_p(first, shuffles, settings.balanced_classes, own)
 
     skipped = {*settings.vocabulary_sizes} - {*sizes} | {n for n in further_sizes if n > largest}
@@ -158,7 +159,7 @@ def _why_not(nets: pd.DataFrame, groups: Sequence[str]) -> str:
 
 def _even_number_of_nets(nets: pd.DataFrame, groups: Sequence[str]) -> int | None:
     """Shares from few nets scatter more, and an RBF SVM can tell groups by their scatter alone."""
-    fewer, more = sorted(nets.groupby(ANIMAL).size()[group].median() for group in groups)
+    fewer, more = sorted(nets.groupby(ANIMAL).size().groupby("group").median()[list(groups)])
     return int(np.ceil(fewer)) if more >= UNEVEN_NETS * fewer else None
 
 

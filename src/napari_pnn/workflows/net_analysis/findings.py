@@ -63,12 +63,14 @@ def find(
     intensities = net_intensities(study, nets, progress=part(progress, 0.5, 0.75))
     table = tables.nets_with_measures(nets, clustering, intensities)
     shares = tables.pattern_indicators(table, clustering)
-    items = tables.with_columns(table, shares.assign(hnd=[net.hnd.ravel() for net in nets]))
+    items = tables.with_columns(
+        table, shares.assign(hnd=pd.Series([net.hnd.ravel() for net in nets]))
+    )
 
     column = by and tables.column_of(items, by)
     whole, *subsets = _classify(items, groups, column, settings, seed, part(progress, 0.75, 0.95))
     progress(0.95, "Comparing groups")
-    comparisons = _comparisons(study, items, list(shares), column, seed)
+    comparisons = _comparisons(study, items, list(shares.columns), column, seed)
     acquisition = acquisition_table(nets, intensities["noise"].tolist())
     confounds = acquisition_warnings(acquisition) if len(group_names(table)) <= MOST_GROUPS else []
     analysis = NetAnalysis(

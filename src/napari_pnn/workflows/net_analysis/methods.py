@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from importlib.metadata import version
 
-import pandas as pd
-
 from napari_pnn.pnn.grid_search import FOLDS_BEYOND, MOST_TO_LEAVE_ONE_OUT
 from napari_pnn.report import comparison
 from napari_pnn.report.wording import listed, number
 from napari_pnn.stats.groups import group_names, named
+from napari_pnn.study.records import Origin
+from napari_pnn.workflows.net_analysis.findings import Findings
 from napari_pnn.workflows.net_analysis.results import HND, NetAnalysis, Rows
 from napari_pnn.workflows.outcome import counted
 
 
-def methods_paragraph(analysis: NetAnalysis, nets: pd.DataFrame, excluded: int) -> str:
-    sentences = [*_describing(analysis, nets, excluded), *_classifying(analysis)]
+def methods_paragraph(found: Findings, excluded: int) -> str:
+    analysis = found.analysis
+    sentences = [*_describing(found, excluded), *_classifying(analysis)]
     if analysis.tests:
         sentences.append(comparison.METHODS)
     if analysis.by:
@@ -23,8 +24,8 @@ def methods_paragraph(analysis: NetAnalysis, nets: pd.DataFrame, excluded: int) 
     return " ".join([*sentences, f"All was done in {software} (seed {analysis.settings['seed']})."])
 
 
-def _describing(analysis: NetAnalysis, nets: pd.DataFrame, excluded: int) -> Iterator[str]:
-    s = analysis.settings
+def _describing(found: Findings, excluded: int) -> Iterator[str]:
+    s, nets = found.analysis.settings, found.net_table
     in_group = named(nets).groupby("group")["animal"].nunique()
     animals = [f"{counted(in_group[name], 'animal')} in {name}" for name in group_names(nets)]
     yield (
@@ -32,6 +33,8 @@ def _describing(analysis: NetAnalysis, nets: pd.DataFrame, excluded: int) -> Ite
         + (f" from {listed(animals)}" if animals else "")
         + (f", after excluding {excluded:,}." if excluded else ".")
     )
+    if proposed := sum(net.point.origin == Origin.MODEL for net in found.nets):
+        yield f"Of these, {proposed:,} were proposed by a detector and accepted on review."
     plane = {None: "a single plane", "max": "a maximum projection", "mean": "a mean projection"}
     yield (
         f"Each was taken from {plane[s['projection']]} at {number(s['working_pixel_um'])} µm a "

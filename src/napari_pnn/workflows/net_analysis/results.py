@@ -8,7 +8,7 @@ import pandas as pd
 from napari_pnn.report.wording import MISSING, listed, p_text
 from napari_pnn.stats import ALPHA
 from napari_pnn.study.cache import digest
-from napari_pnn.study.records import Shape, Status
+from napari_pnn.study.records import Detection, Shape, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.net_analysis.settings import HEADLINE_SIZE, ClassifierSettings
 from napari_pnn.workflows.patterns import DESCRIPTOR_SETTINGS
@@ -199,7 +199,13 @@ def analysis_inputs(study: Study) -> str:
     ]
     shapes = [vars(shape) for shape in study.records(Shape)]
     settings = describing_settings(study), asdict(study.settings_for(ClassifierSettings))
-    return digest(settings, images, nets, shapes)
+    return digest(settings, images, nets, shapes, shapes and _density_inputs(study))
+
+
+def _density_inputs(study: Study) -> object:
+    settings, complete = study.settings, [image.id for image in study.images() if image.complete]
+    found = [(each.image_id, each.model, len(each.found)) for each in study.records(Detection)]
+    return settings.model, settings.threshold, complete, found
 
 
 def _title(row: Any, brief: bool = False) -> str:

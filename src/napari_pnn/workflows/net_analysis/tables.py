@@ -59,9 +59,7 @@ def animal_table(
     sides = {-1: result.groups[0], 0: "undecided", 1: result.groups[1]} if result.calls else {}
     table["predicted"] = (called_second - 0.5).apply(np.sign).map(sides)
     table["predicted_share"] = np.maximum(called_second, 1 - called_second)
-    joined = animals[list(extras)].agg(
-        lambda values: "; ".join(natsorted(values.dropna().unique()))
-    )
+    joined = animals[list(extras)].agg(_distinct)
     table = table.join(joined.rename(columns=_making_way_for(table))) if extras else table
     return table.loc[natsorted(table.index)].swaplevel().reset_index()
 
@@ -83,3 +81,7 @@ def exclusion_table(study: Study) -> pd.DataFrame:
 
 def _making_way_for(ours: pd.DataFrame) -> dict[str, str]:
     return {name: name + _LAB_SUFFIX for name in ours.columns}
+
+
+def _distinct(values: pd.Series) -> str:
+    return "; ".join(natsorted(filter(None, values.dropna().unique())))

@@ -29,7 +29,7 @@ from napari_pnn.workflows.rating_report import rating_sections
 def write_findings(study: Study, found: Findings, out: Path) -> Path:
     """Returns the report's file."""
     analysis, exclusions = found.analysis, tables.exclusion_table(study)
-    methods = methods_paragraph(analysis, found.net_table, exclusions["excluded"].sum())
+    methods = methods_paragraph(found, exclusions["excluded"].sum())
     write_csv(out / "nets.csv", found.net_table)
     write_csv(out / "animals.csv", found.animal_table)
     _write_summary(out / "summary.json", analysis, methods)
