@@ -25,6 +25,7 @@ class Reviewer:
         self._points = points
         self._visited: set[int] = set()
         self.least_certain_first = False
+        self.narrow: Callable[[list[Point]], list[Point]] = list  # to one dendrite's spines, say
         for key, action in {
             Key.NEXT_POINT: self.next_point,
             Key.ACCEPT: self.accept,
@@ -40,7 +41,7 @@ class Reviewer:
 
     @property
     def undecided(self) -> list[Point]:
-        return [point for point in self._points.rows if point.status == Status.PROPOSED]
+        return self.narrow([p for p in self._points.rows if p.status == Status.PROPOSED])
 
     def next_point(self, start: Position | None = None) -> None:
         """Go to the next undecided point. Those that were passed over come round last."""
@@ -87,12 +88,17 @@ class Reviewer:
         if image.complete:
             with self._workspace.editing() as study:
                 review.mark_incomplete(study, image)
-        elif not self.undecided:
-            complete()
+        else:
+            self.settle_undecided("This image", complete)
+
+    def settle_undecided(self, whose: str, complete: Callable[[Status | None], None]) -> None:
+        """Complete something, having asked what becomes of any points that are undecided."""
+        if not self.undecided:
+            complete(None)
         else:
             questions.choose(
                 self._workspace.window,
-                f"This image still has {counted(len(self.undecided), 'undecided point')}.",
+                f"{whose} still has {counted(len(self.undecided), 'undecided point')}.",
                 {
                     "Accept them": lambda: complete(Status.ACCEPTED),
                     "Reject them": lambda: complete(Status.REJECTED),

@@ -3,12 +3,16 @@
 from qtpy.QtWidgets import QPushButton
 
 from napari_pnn.study.records import Kind
+from napari_pnn.ui.docks.days import DaysPage
+from napari_pnn.ui.docks.dendrites import DendritesPage
 from napari_pnn.ui.docks.dock import Dock
 from napari_pnn.ui.docks.pages import Pages
 from napari_pnn.ui.docks.panel import Panel
 from napari_pnn.ui.docks.review import ReviewPage, detect
+from napari_pnn.ui.docks.spine_results import SpineResultsPage
 from napari_pnn.ui.docks.start import StartPanel
 from napari_pnn.ui.docks.teach import TeachPage
+from napari_pnn.ui.tagging import Tagger
 
 
 class SpinesDock(Dock):
@@ -34,4 +38,8 @@ class SpinesStart(StartPanel):
 
 
 class SpinesPages(Pages):
-    pages = (ReviewPage, TeachPage)
+    pages = (ReviewPage, TeachPage, DendritesPage, DaysPage, SpineResultsPage)
+
+    def build(self) -> None:
+        super().build()
+        self.bench.part(Tagger)  # so that the key for a spine's type works on every page
