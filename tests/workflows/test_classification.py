@@ -3,6 +3,7 @@ import pytest
 
 from benchmarks.classifier_simulated import PAIR, is_significant, simulated_nets
 from napari_pnn import InputError
+from napari_pnn.report.classifier_plots import confusion_plot
 from napari_pnn.workflows.net_analysis.classification import classify_animals
 from napari_pnn.workflows.net_analysis.results import HND, INTENSITY, KEYPOINTS
 from napari_pnn.workflows.net_analysis.settings import ClassifierSettings
@@ -35,6 +36,13 @@ def test_the_order_of_the_pair_changes_no_number():
     forth, back = (classify_animals(nets, pair, settings) for pair in (PAIR, PAIR[::-1]))
     assert forth.p_values == back.p_values
     assert [s["accuracy"] for s in forth.scores] == [s["accuracy"] for s in back.scores]
+    confusion = back.tables()["Confusion"][1]
+    assert confusion["True group"].tolist() == ["b", "a"] * 6
+    assert confusion["Classified by"][0] == confusion["Classified by"][1] == "HND patterns, L = 2"
+    drawn = [
+        int(t.get_text().split()[0]) for t in confusion_plot(confusion, back.groups).axes[0].texts
+    ]
+    assert (drawn[0] + drawn[1], (drawn[0] + drawn[3]) / 14) == (6, back.scores[0]["accuracy"])
 
 
 def test_only_the_papers_counts_let_the_number_of_nets_predict_the_group():

@@ -49,7 +49,7 @@ def confusion_plot(confusion: pd.DataFrame, groups: Sequence[str]) -> Figure:
     figure = Figure(figsize=(7.5, 0.5 + 1.9 * rows), layout="constrained")
     for place, (title, part) in enumerate(models):
         axes = figure.add_subplot(rows, _MATRICES_PER_ROW, place + 1)
-        counts = part.iloc[:, 2:4].to_numpy(int)
+        counts = part.set_index(part.columns[1]).loc[list(groups)].iloc[:, 1:3].to_numpy(int)
         shares = counts / counts.sum(axis=1, keepdims=True)
         axes.pcolormesh([0, 1], [0, 1], shares, cmap="Blues", vmin=0, vmax=1.15)
         for true, called in ((0, 0), (0, 1), (1, 0), (1, 1)):

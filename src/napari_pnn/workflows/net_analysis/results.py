@@ -144,6 +144,8 @@ class Classification:
         columns = [f"Called {group}" for group in self.groups]
         table = pd.concat(counts, axis=1, keys=columns)
         table[f"% called {self.groups[0]}"] = (100 * counts[0] / sums["repeats"]).round(1)
+        if not further:  # Rows in the order of the columns, so that the diagonal is what is right.
+            table = table.reindex(self.groups, level="group")
         return table.reset_index().rename(columns={"group": "True group"})
 
     def _animal_table(self, further: bool = False) -> pd.DataFrame:
