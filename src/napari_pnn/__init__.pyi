@@ -27,6 +27,7 @@ from .workflows.rating import start_round as start_round
 from .workflows.rating_results import rating_tables as rating_tables
 from .workflows.relinking import relink as relink
 from .workflows.studies import new_study as new_study
+from .workflows.teaching.teach import teach as teach
 from .workflows.vocabulary import apply_vocabulary as apply_vocabulary
 from .workflows.vocabulary import drop_vocabulary as drop_vocabulary
 from .workflows.vocabulary import save_vocabulary as save_vocabulary
