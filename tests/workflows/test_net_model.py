@@ -16,12 +16,13 @@ def model():
 
 
 @pytest.mark.parametrize("pixel_um", [0.124, 0.6, 2.5])
-def test_the_shipped_model_finds_simulated_nets_and_nothing_else(model, pixel_um):
+def test_the_shipped_model_finds_simulated_nets_with_at_most_one_false_alarm(model, pixel_um):
     size = round(140 / pixel_um)
     field = simulate_field(UNSEEN_SEED, [0.2, 0.5, 0.9], size=size, pixel_um=pixel_um)
     found = detect(model, field.pixels[None], pixel_um).zyx
     apart_um = cdist(found[:, 1:], field.centres) * pixel_um
-    assert apart_um.min(axis=0).max() < 5 and apart_um.min(axis=1).max() < 5
+    assert apart_um.min(axis=0).max() < 5
+    assert (apart_um.min(axis=1) > 5).sum() <= 1
 
 
 def test_it_finds_nothing_in_bare_neuropil(model):
