@@ -45,17 +45,18 @@ def test_only_decisions_and_regions_are_taught(spines):
     labelled = lesson.labelled(np.zeros((8, 100, 100)))
     assert labelled.positives.tolist() == [[1, 10, 10]]
     assert labelled.negatives.tolist() == [[1, 30, 30]]
-    assert labelled.complete_mask()[:, :20, :50].all()
-    assert labelled.complete_mask().sum() == 8 * 20 * 50
+    assert labelled.complete_mask()[:4, :20, :50].all()  # To 2 µm beyond its decided points.
+    assert labelled.complete_mask().sum() == 4 * 20 * 50
 
 
 def test_precision_counts_only_what_lies_in_a_complete_region(spines):
     image = spines.images()[0]
     review.revise(spines, image, add=[(1, 10, 10), (1, 10, 40), (1, 80, 10), (1, 80, 40)])
-    found = np.array([(1, 13, 14), (1, 30, 70), (1, 80, 10), (1, 80, 40), (1, 80, 70)], float)
+    elsewhere = [(1, 80, 10), (1, 80, 40), (1, 80, 70), (7, 30, 20)]
+    found = np.array([(1, 13, 14), (1, 30, 70), *elsewhere], float)
 
     def evaluation():
-        marks = mark(found, np.full(5, 0.9), lessons_of(spines)[0], SPINE)
+        marks = mark(found, np.full(6, 0.9), lessons_of(spines)[0], SPINE)
         return Evaluation("m", 0.5, SPINE, [marks], set())
 
     assert evaluation().figures is None

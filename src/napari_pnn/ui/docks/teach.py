@@ -86,7 +86,7 @@ class TeachPage(Panel):
         if image and (waiting := undecided_in_regions(study, image)):
             state += f" ⚠ Undecided in this image's regions, so taught as wrong: {len(waiting):,}."
         self._state.setText(state)
-        self._draw.setToolTip(f"Outline a part in which every {noun}, on all planes, has a point")
+        self._draw.setToolTip(f"Outline a part in which every {noun} has a point")
         self._on_choice()
 
     def _build_teaching(self) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from skimage.measure import points_in_poly
 
 from napari_pnn.detector.labels import LabelledImage
+from napari_pnn.detector.slabs import plane_spacing
 from napari_pnn.study.cache import digest
 from napari_pnn.study.records import Image, Kind, Point, Shape, Status
 from napari_pnn.study.store import Study
@@ -15,7 +16,7 @@ from napari_pnn.workflows.review import undecided
 from napari_pnn.workflows.shapes import mask_of
 
 COMPLETE_REGION = "complete region"
-"""The role of a shape in which, on every plane, the accepted points are all there are."""
+"""The role of a shape in which the accepted points are all there are."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,20 @@ class Target:
 TARGETS = {Kind.SPINES: Target("spine", 0.8, 2.0), Kind.FIELDS: Target("net", 10.0, 10.0)}
 
 
+@dataclass(frozen=True)
+class Region:
+    """A drawn outline, and the planes on which it has been reviewed."""
+
+    shape: Shape
+    first_plane: int
+    last_plane: int
+
+    def holds(self, zyx: np.ndarray) -> np.ndarray:
+        planes = zyx[:, 0].round()
+        in_depth = (planes >= self.first_plane) & (planes <= self.last_plane)
+        return in_depth & points_in_poly(zyx[:, 1:], self.shape.outline)
+
+
 @dataclass(frozen=True, eq=False)
 class Lesson:
     """Points are (n, 3) rows of z, y, x in pixels."""
@@ -39,7 +54,7 @@ class Lesson:
     rejected: np.ndarray
     excluded: np.ndarray
     """Accepted, but left out of analyses: neither right nor wrong to find."""
-    regions: Sequence[Shape]
+    regions: Sequence[Region]
 
     @property
     def key(self) -> str:
@@ -59,11 +74,13 @@ class Lesson:
         return int(self.is_complete_at(self.accepted).sum())
 
     def is_complete_at(self, zyx: np.ndarray) -> np.ndarray:
-        return _inside(self.regions, zyx) | bool(self.image.complete)
+        inside = np.full(len(zyx), bool(self.image.complete))
+        for region in self.regions:
+            inside |= region.holds(zyx)
+        return inside
 
     def labelled(self, stack: np.ndarray) -> LabelledImage:
         image = self.image
-        is_partly_complete = self.regions and not image.complete
         return LabelledImage(
             stack,
             image.pixel_um,
@@ -71,10 +88,17 @@ class Lesson:
             positives=self.accepted,
             negatives=self.rejected,
             doubtful=self.excluded,
-            complete=mask_of(self.regions, image) if is_partly_complete else bool(image.complete),
+            complete=self._mask() if self.regions and not image.complete else bool(image.complete),
             # Every decision is seen about as often, and a complete but empty image is still seen.
             weight=self.decisions + 5,
         )
+
+    def _mask(self) -> np.ndarray:
+        image = self.image
+        mask = np.zeros((image.planes, image.height, image.width), bool)
+        for region in self.regions:
+            mask[region.first_plane : region.last_plane + 1] |= mask_of([region.shape], image)
+        return mask
 
 
 def lessons_of(study: Study) -> list[Lesson]:
@@ -86,20 +110,27 @@ def lessons_of(study: Study) -> list[Lesson]:
 
 def undecided_in_regions(study: Study, image: Image) -> list[Point]:
     """The proposals that a drawn region declares wrong, unless somebody accepts them."""
+    if image.complete or not study.shapes(COMPLETE_REGION, image):
+        return []
     waiting = undecided(study, image)
-    inside = _inside(study.shapes(COMPLETE_REGION, image), _positions(waiting))
+    inside = _lesson(study, image).is_complete_at(_positions(waiting))
     return [point for point, is_inside in zip(waiting, inside, strict=True) if is_inside]
 
 
 def _lesson(study: Study, image: Image) -> Lesson:
     points = study.points(image)
     accepted = [point for point in points if point.status == Status.ACCEPTED]
+    decided = _positions([point for point in points if point.status != Status.PROPOSED])
+    reach_um = TARGETS[study.kind].radius_z_um
     return Lesson(
         image,
         accepted=_positions([point for point in accepted if not point.excluded]),
         rejected=_positions([point for point in points if point.status == Status.REJECTED]),
         excluded=_positions([point for point in accepted if point.excluded]),
-        regions=study.shapes(COMPLETE_REGION, image),
+        regions=[
+            _region(shape, image, decided, reach_um)
+            for shape in study.shapes(COMPLETE_REGION, image)
+        ],
     )
 
 
@@ -107,8 +138,10 @@ def _positions(points: Sequence[Point]) -> np.ndarray:
     return np.array([point.position for point in points], float).reshape(-1, 3)
 
 
-def _inside(regions: Sequence[Shape], zyx: np.ndarray) -> np.ndarray:
-    inside = np.zeros(len(zyx), bool)
-    for region in regions:
-        inside |= points_in_poly(zyx[:, 1:], region.outline)
-    return inside
+def _region(shape: Shape, image: Image, decided: np.ndarray, reach_um: float) -> Region:
+    """Whoever outlines one dendrite has not reviewed others that cross far above or below it."""
+    depths = decided[points_in_poly(decided[:, 1:], shape.outline), 0]
+    if not len(depths):
+        return Region(shape, 0, image.planes - 1)
+    reach = max(1, reach_um / plane_spacing(image.pixel_um, image.z_um))
+    return Region(shape, image.plane_at(depths.min() - reach), image.plane_at(depths.max() + reach))

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from napari_pnn.detector.model import Model
 
 STEPS = 400
-"""About a minute on two cores."""
+"""Under a minute on two cores."""
 MOST_STEPS = 100_000
 _MOST_VOXELS = 200_000_000  # At the model's scale. Training then holds about 2 GB.
 
@@ -64,7 +64,7 @@ def teach(
     progress(0, "Loading the model")
     from napari_pnn.detector.model import load_model, save_model
     from napari_pnn.detector.training import train
-    from napari_pnn.workflows.teaching.recipes import recipe_for, starting_point
+    from napari_pnn.workflows.teaching.recipes import recipe_for, starting_point, tempered
 
     old = load_model(old_folder)
     start, is_untrained = starting_point(study, old, architecture)
@@ -85,6 +85,8 @@ def teach(
     recipe = recipe_for(start.card.architecture, is_untrained, steps)
     training = part(progress, 0.05, 0.85)
     new = train(start, images, recipe, device=device, on_loss=note_loss, progress=training)
+    if not is_untrained:
+        new = tempered(start, new, sum(lesson.decisions for lesson in taught))
     # Tuning on the held-back images would give the new model a head start on them.
     marks = [
         mark_model(new, lesson, load_stack(study, lesson.image), target, device)
