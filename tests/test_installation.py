@@ -40,4 +40,4 @@ def test_an_installed_copy_runs_the_demo(source, tmp_path):
     python("-m", "napari_pnn", "demo", "demo", "--no-gui", **there)
     results = tmp_path / "demo" / "results"
     assert set(pd.read_csv(results / "nets" / "nets.csv").pattern) == {1, 2, 3}
-    assert len(pd.read_csv(results / "spines" / "proposals.csv")) > 50
+    assert len(pd.read_csv(results / "spine-points" / "proposals.csv")) > 50

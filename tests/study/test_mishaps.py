@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -87,3 +89,11 @@ def test_a_file_replaced_while_open_takes_no_edit_into_the_void(spines):
     Path(shutil.copy(spines.file, spines.folder / "download")).replace(spines.file)
     with pytest.raises(InputError, match="replaced while open"):
         add_one(spines)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks after importing torch")
+def test_200_kills_lose_nothing_that_was_reported_done(tmp_path):
+    command = [sys.executable, Path(__file__).with_name("crashes.py"), tmp_path, "200"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert int(done.stdout) > 20, "the kills should fall among the work, and not all before it"

@@ -41,6 +41,13 @@ def add_out_folder(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="where to write")
 
 
+def add_model_choice(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", metavar="M", help="a model's name or folder")
+    parser.add_argument(
+        "--min-score", metavar="S", type=float, help="in place of the model's own threshold"
+    )
+
+
 def add_channel_and_series(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--channel", help="by name, or by number from 1")
     each = "`all` takes each as an image of its own"

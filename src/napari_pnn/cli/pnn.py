@@ -22,6 +22,12 @@ def register(commands: options.Commands) -> None:
     parser.add_argument("--bits", type=int, choices=range(8, 17), metavar="8-16", help="true depth")
     options.add_channel_and_series(parser)
 
+    parser = options.add_command(group, "detect", _detect)
+    options.add_study(parser)
+    options.add_model_choice(parser)
+    options.add_channel_and_series(parser)
+    add_scheduler(parser)
+
     parser = options.add_command(group, "analyse", _analyse)
     options.add_study(parser)
     options.add_out_folder(parser)
@@ -40,6 +46,14 @@ def _keypoints(args: Namespace, progress: Progress) -> Outcome:
         args.images, options=options.read_options(args), bits=args.bits, progress=progress
     )
     return options.write_results(table, outcome, args.out, len(args.images))
+
+
+def _detect(args: Namespace, progress: Progress) -> Outcome:
+    """Propose nets in a study of whole fields."""
+    with options.open_study(args.study, args) as study:
+        return api.detect_study(
+            study, model=args.model, min_score=args.min_score, progress=progress
+        )
 
 
 def _analyse(args: Namespace, progress: Progress) -> Outcome:

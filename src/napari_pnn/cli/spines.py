@@ -12,15 +12,12 @@ from napari_pnn.workflows.outcome import Outcome
 
 
 def register(commands: options.Commands) -> None:
-    group = options.add_group(commands, "spines", "Detect dendritic spines.")
+    group = options.add_group(commands, "spines", "Detect, measure and track dendritic spines.")
 
     parser = options.add_command(group, "detect", _detect)
     parser.add_argument("paths", metavar="IMAGE... | STUDY", nargs="+")
     parser.add_argument("--out", metavar="CSV", type=Path, help="where the points of images go")
-    parser.add_argument("--model", metavar="M", help="a model's name or folder")
-    parser.add_argument(
-        "--min-score", metavar="S", type=float, help="in place of the model's own threshold"
-    )
+    options.add_model_choice(parser)
     options.add_read_options(parser)
     add_scheduler(parser)
 

@@ -15,7 +15,7 @@ from napari_pnn.progress import Progress, silent
 
 LOWEST_SCORE = 0.01
 """Below this lies the whole background, so nothing lower is ever returned."""
-_MERGE_DEPTH_UM = 2.0
+_MERGE_DEPTH_PIXELS = 10  # of the working grid: 2 µm for spines
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,13 @@ def detect(
     if not 0 <= min_score <= 1:
         raise InputError(f"the lowest score must be from 0 to 1, not {min_score:g}")
     grid = working_grid(stack.shape, pixel_um, z_um, model.card.pixel_um)
-    radius = model.network.merge_um / model.card.pixel_um
+    radius = model.network.merge_um / model.network.pixel_um
     found = [np.empty((0, 4))]
     for slab, output in enumerate(_outputs(model, stack, grid, device, progress)):
         votes = _votes(output, slab, model.network.stride, max(min_score, LOWEST_SCORE))
         found.append(_strongest(votes, radius, depth=np.inf))
-    points = _strongest(np.concatenate(found), radius, max(_MERGE_DEPTH_UM / grid.slab_um, 1.0))
+    depth = max(_MERGE_DEPTH_PIXELS * model.card.pixel_um / grid.slab_um, 1.0)
+    points = _strongest(np.concatenate(found), radius, depth)
     zyx = np.clip(grid.to_stack(points[:, :3]), 0, np.subtract(stack.shape, 1))
     zyx[:, 0] = zyx[:, 0].round()
     return Detections(zyx, points[:, 3])

@@ -14,7 +14,7 @@ import numpy as np
 
 from napari_pnn.errors import InputError
 
-_SLAB_UM = 0.9
+_SLAB_PIXELS = 4.5  # of the working grid: 0.9 µm for spines
 _MOST_PLANES = 100_000
 _MOST_PIXELS = 2**30
 _MOST_WORKING_PIXELS = 2**26
@@ -79,7 +79,7 @@ def working_grid(
             f"{planes} × {height} × {width} pixels of {pixel_um:g} µm is too large; "
             "check the pixel size, or crop the image"
         )
-    pooled = max(1, min(round(_SLAB_UM / z_um), planes))
+    pooled = max(1, min(round(_SLAB_PIXELS * working_um / z_um), planes))
     slabs = math.ceil(planes / pooled) if height and width else 0
     return Grid((slabs, rows, columns), (pooled, height / rows, width / columns), pooled * z_um)
 

@@ -14,6 +14,7 @@ from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.simulation.nets import simulate_net
 from napari_pnn.study.records import Kind
 from napari_pnn.study.store import Study, is_study
+from napari_pnn.workflows.dendrites.analysis import analyse_spines
 from napari_pnn.workflows.detection import detect_study
 from napari_pnn.workflows.exporting import export_study
 from napari_pnn.workflows.importing import import_labels
@@ -69,8 +70,9 @@ def make_demo(folder: str | Path, *, progress: Progress = silent) -> Demo:
     with Study(demo.spines) as study:
         if not study.points():
             import_labels(study, labels)
-        detect_study(study, progress=part(progress, 0.75, 1))
-        export_study(study, demo.results / "spines")
+        detect_study(study, progress=part(progress, 0.75, 0.9))
+        export_study(study, demo.results / "spine-points")
+        analyse_spines(study, demo.results / "spines", progress=part(progress, 0.9, 1))
     return demo
 
 

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from napari_pnn.study.records import Image, Kind, Origin, Point, Position
 
 _REACH_UM = {Kind.SPINES: 0.6, Kind.FIELDS: 6.0, Kind.NETS: 6.0}
-_REACH_IN_Z_UM = 2.5
+_REACH_IN_Z_UM = {Kind.SPINES: 2.5, Kind.FIELDS: 15.0, Kind.NETS: 15.0}
 # Other people's labels follow other habits: some mark a spine's tip, 0.6 µm beyond its head.
 # Two labels share a habit, and are the same only if they all but coincide.
 _LEEWAYS = np.array([1.0, 2.0, 0.25])  # with no, one and two labels in the pair
@@ -30,7 +30,7 @@ def pair_up(
     near = KDTree(new_um[:, 1:]).sparse_distance_matrix(
         KDTree(old_um[:, 1:]), _REACH_UM[kind] * _LEEWAYS.max(), output_type="ndarray"
     )
-    reach_in_z = max(_REACH_IN_Z_UM, image.voxel_um[0]) + 1e-6
+    reach_in_z = max(_REACH_IN_Z_UM[kind], image.voxel_um[0]) + 1e-6
     new, old = near["i"], near["j"]
     new_is_label, new_score = _traits(newcomers)
     old_is_label, old_score = _traits([point for point, _ in places])

@@ -1,0 +1,58 @@
+"""Makes the manual's pictures from the simulated demo: `python -m docs.screenshots`.
+
+It needs a display of at least 1366 × 768, and drives the window as the tests do.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from napari.qt import get_qapp
+from pytestqt.qtbot import QtBot
+from qtpy.QtCore import QSettings
+
+from napari_pnn import make_demo
+from napari_pnn.ui.docks import NETS, RATING, SPINES
+from tests.ui.driver import Driver
+
+
+def spines(w, out):
+    w.panel((SPINES, "Review"))
+    w.press("N", *"K" * 8)
+    w.viewer.scene.camera.zoom *= 0.8
+    w.screenshot(out / "review.png")
+    w.panel((SPINES, "Dendrites"))
+    w.viewer.reset_view()
+    w.screenshot(out / "dendrites.png")
+
+
+def nets(w, out):
+    w.click((NETS, "Nets"), "Links")
+    w.screenshot(out / "nets.png")
+    w.panel((NETS, "Explore"))
+    w.settle()
+    w.screenshot(out / "explore.png")
+    w.click(RATING, "Start a blind round")
+    w.panel(RATING).name.setText("Demo")
+    w.click(RATING, "Begin")
+    w.press(*"U" * 36)
+    w.screenshot(out / "rating.png")
+
+
+def main(scratch, out):
+    application = get_qapp()
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(scratch))
+    demo = make_demo(scratch)
+    out.mkdir(exist_ok=True)
+    for study, tour in [(demo.spines, spines), (demo.nets, nets)]:
+        w = Driver(QtBot(None), [study])
+        tour(w, out)
+        w.close()
+    application.quit()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(
+            Path(folder), Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent / "pictures"
+        )
