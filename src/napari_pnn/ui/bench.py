@@ -6,10 +6,10 @@ from napari import Viewer
 from qtpy.QtCore import QObject
 from qtpy.QtWidgets import QApplication
 
-from napari_pnn.ui import internals
+from napari_pnn.ui import internals, keys
 from napari_pnn.ui.blindfold import Blindfold
 from napari_pnn.ui.booth import Booth
-from napari_pnn.ui.image_layer import ImageLayer
+from napari_pnn.ui.image_layer import OWN_LAYER, ImageLayer
 from napari_pnn.ui.lone_layers import LoneLayers
 from napari_pnn.ui.net_overlays import NetOverlays
 from napari_pnn.ui.point_layer import PointLayer
@@ -27,10 +27,11 @@ class Bench(QObject):
         super().__init__(window)
         self.viewer = viewer
         self._parts: dict[type, Any] = {}
+        viewer.layers.events.inserted.connect(self._on_layer)
         self.workspace = workspace = Workspace(viewer)
         self.image = image = ImageLayer(workspace)
         self.points = PointLayer(workspace, self.image)
-        self.reviewer = Reviewer(workspace, self.points)
+        self.reviewer = Reviewer(workspace, self.image, self.points)
         self.nets = NetOverlays(workspace, self.image, self.points)
         self.lone = LoneLayers(workspace)
         self.booth = Booth(workspace)
@@ -63,3 +64,7 @@ class Bench(QObject):
     def focus_canvas(self) -> None:
         """So that the next key goes to the viewer, and not to a box in a dock."""
         internals.canvas(self.viewer).setFocus()
+
+    def _on_layer(self, event: Any) -> None:
+        if OWN_LAYER in event.value.metadata:
+            keys.pass_to_viewer(event.value, self.viewer)

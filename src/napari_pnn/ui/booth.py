@@ -8,6 +8,7 @@ from qtpy.QtCore import QObject
 
 from napari_pnn.study.ratings import ANSWERS, Rater, Round
 from napari_pnn.study.store import Study
+from napari_pnn.ui import recent
 from napari_pnn.ui.image_layer import OWN_LAYER
 from napari_pnn.ui.keys import Key, bind
 from napari_pnn.ui.workspace import Workspace
@@ -23,7 +24,7 @@ class Booth(QObject):
         super().__init__(workspace)
         self.rater: Rater | None = None
         self.position = 0
-        self.colour_map = next(iter(COLOUR_MAPS.values()))
+        self.colour_map = recent.chosen("colour map", "magma")
         self._workspace = workspace
         self._layers: list[layers.Layer] = []
         self._shown: tuple[int, int] | None = None
@@ -62,6 +63,7 @@ class Booth(QObject):
 
     def set_colour_map(self, name: str) -> None:
         self.colour_map = name
+        recent.choose("colour map", name)
         for layer in self._layers[:1]:
             layer.colormap = name
 

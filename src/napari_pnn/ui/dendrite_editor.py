@@ -5,13 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
-from napari_pnn.errors import InputError
 from napari_pnn.spines import tracing
 from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.study.records import Image, Kind, Point, Status, as_position
 from napari_pnn.ui import questions
 from napari_pnn.ui.bench import Bench
-from napari_pnn.ui.tagging import ask_text
 from napari_pnn.ui.workspace import Workspace
 from napari_pnn.workflows.animals import calibrate
 from napari_pnn.workflows.dendrites import editing
@@ -105,6 +103,13 @@ class DendriteEditor(QObject):
             self._trace(np.delete(self.waypoints, rows, axis=0))
         self.changed.emit()
 
+    def undo(self) -> None:
+        """A first click is not stored yet, but it is the last thing that the user did."""
+        if self.first_click is None:
+            self._bench.reviewer.undo()
+        else:
+            self.remove_waypoints([0])
+
     def delete(self) -> None:
         if dendrite := self.current:
             with self._workspace.editing() as study:
@@ -163,22 +168,14 @@ class DendriteEditor(QObject):
 def with_z_step(workspace: Workspace, images: Sequence[Image], then: Callable[[], object]) -> None:
     """Go on once every one of the images has a z step, asking for it if need be."""
 
-    def answered(text: str) -> None:
-        try:
-            z_um = questions.parse_size(text)
-        except InputError as error:
-            ask_text(workspace.window, str(error), [""], answered)
-            return
+    def answered(z_um: float) -> None:
         with workspace.editing() as study:
             calibrate(study, unknown, z_um=z_um)
         if not workspace.message_is_error:
             then()
 
     if unknown := without_z_step(images):
-        question = (
-            f"Lengths need the z step, which is unknown for {counted(len(unknown), 'stack')}.\n\n"
-            "How many µm apart are the planes?"
-        )
-        ask_text(workspace.window, question, [""], answered)
+        cause = f"Lengths need the z step, which is unknown for {counted(len(unknown), 'stack')}."
+        questions.ask_size(workspace.window, cause, "How many µm apart are the planes?", answered)
     else:
         then()

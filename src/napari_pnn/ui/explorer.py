@@ -9,7 +9,6 @@ from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_pnn.study.cache import digest
 from napari_pnn.study.records import Kind
-from napari_pnn.ui import internals
 from napari_pnn.ui.bench import Bench
 from napari_pnn.ui.jobs import Job
 from napari_pnn.ui.side_windows import SideWindow, close_side_windows, thumbnails
@@ -132,17 +131,13 @@ class Explorer(QObject):
 
     def _select_awaited(self) -> None:
         """The image may take a moment to load."""
-        workspace, points, viewer = self._workspace, self._bench.points, self._bench.viewer
+        workspace, reviewer = self._workspace, self._bench.reviewer
         study, image = workspace.study, workspace.image
         if not (self._awaited_point and study and image) or self._bench.image.layer is None:
             return
         awaited, self._awaited_point = self._awaited_point, None
         for point in (point for point in study.points(image) if point.id == awaited):
-            z_um, *centre_um = (image.plane_at(point.z), point.y, point.x) * image.voxel_um
-            if image.planes > 1:
-                viewer.dims.set_point(viewer.dims.ndim - 3, z_um)
-            if study.kind is Kind.FIELDS:
-                camera, in_view_um = viewer.scene.camera, _CROPS_IN_VIEW * study.settings.crop_um
-                camera.center = tuple(centre_um)
-                camera.zoom = internals.canvas(viewer).height() / in_view_um
-                points.select([point])
+            reviewer.go_to(point)
+            if study.kind is Kind.FIELDS:  # a cropped net fills the view as it is
+                in_view_um = _CROPS_IN_VIEW * study.settings.crop_um
+                workspace.viewer.scene.camera.zoom = reviewer.zoom_for(in_view_um)

@@ -126,6 +126,9 @@ class ImageLayer(QObject):
             self._looks[self._looks_key] = {name: getattr(layer, name) for name in kept}
         if layer in self._viewer.layers:
             self._viewer.layers.remove(layer)
+        # Ours have all gone, so what still has the mark is the user's copy, named after the file.
+        for copy in self._viewer.layers:
+            copy.metadata.pop(OWN_LAYER, None)
 
 
 def _read(file: Path, image: Image) -> _Loaded:

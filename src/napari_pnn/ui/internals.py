@@ -7,6 +7,7 @@ from napari import Viewer, layers
 from napari._qt.dialogs.qt_notification import NapariQtNotification
 from napari.layers.points._points_constants import Symbol as Symbol
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QWidget
+from vispy.scene import Node
 
 
 def unwrapped(viewer: Viewer) -> Viewer:
@@ -20,6 +21,11 @@ def main_window(viewer: Viewer) -> QMainWindow:
 
 def canvas(viewer: Viewer) -> QWidget:
     return viewer.window._qt_viewer.canvas.native
+
+
+def visual(viewer: Viewer, layer: layers.Layer) -> Node:
+    """What draws the layer. Its children are placed in the layer's pixels, x first."""
+    return viewer.window._qt_viewer.canvas.layer_to_visual[layer].node
 
 
 def layer_docks(viewer: Viewer) -> list[QDockWidget]:

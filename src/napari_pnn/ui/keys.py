@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from enum import StrEnum
+from functools import partial
 from typing import Any
 
+from napari.utils.key_bindings import coerce_keybinding
 from qtpy.QtGui import QKeySequence
 
 
@@ -44,3 +46,14 @@ def bind(target: Any, key: Key, action: Callable[[], object] | None) -> None:
             action()
 
     target.bind_key(key.value, handler if action else None, overwrite=True)
+
+
+def pass_to_viewer(layer: Any, viewer: Any) -> None:
+    """The active layer hears a key first, and napari's shapes and images know some of ours."""
+
+    def pass_on(key: Key) -> None:
+        if handler := viewer.keymap.get(coerce_keybinding(key.value)):
+            handler(viewer)
+
+    for key in (Key.REJECT, Key.TAG, Key.EXCLUDE):
+        bind(layer, key, partial(pass_on, key))

@@ -7,9 +7,11 @@ from napari import layers
 from qtpy.QtCore import QObject, Signal
 
 from napari_pnn.pnn.hnd import neighbour_links
+from napari_pnn.report.pattern_colours import pattern_colour
 from napari_pnn.study.cache import digest
 from napari_pnn.study.records import Image, Kind
 from napari_pnn.study.store import Study
+from napari_pnn.ui import recent
 from napari_pnn.ui.image_layer import ImageLayer, placement
 from napari_pnn.ui.jobs import Job
 from napari_pnn.ui.point_layer import PointLayer
@@ -20,11 +22,6 @@ from napari_pnn.workflows.patterns import Clustering, stored_clustering
 
 KEYPOINTS, LINKS, OUTLINES = "keypoints", "neighbour links", "patterns"
 _MOST_DRAWN = 100  # With more nets in an image, only the one in hand is overlaid.
-_PATTERN_COLOURS = ("#56B4E9", "#00C08B", "#E69F00", "#CC79A7", "#F0E442", "#0072B2", "#D55E00")
-
-
-def pattern_colour(pattern: int | None) -> str:
-    return "#BBBBBB" if pattern is None else _PATTERN_COLOURS[(pattern - 1) % len(_PATTERN_COLOURS)]
 
 
 class NetOverlays(QObject):
@@ -37,7 +34,7 @@ class NetOverlays(QObject):
         self.pattern_of: dict[int, int] = {}
         self.is_clustering_current = False
         self._seen: tuple[Path, int] | None = None
-        self.visible = {KEYPOINTS: True, LINKS: False, OUTLINES: True}
+        self.visible = recent.chosen("overlays", {KEYPOINTS: True, LINKS: False, OUTLINES: True})
         self._workspace = workspace
         self._image_layer = image_layer
         self._points = points
@@ -57,6 +54,7 @@ class NetOverlays(QObject):
 
     def set_visible(self, name: str, visible: bool) -> None:
         self.visible[name] = visible
+        recent.choose("overlays", self.visible)
         self._draw()
 
     def _follow(self) -> None:

@@ -14,9 +14,10 @@ from napari.utils.colormaps.standardize_color import transform_color
 from qtpy.QtCore import QObject, Signal
 
 from napari_pnn.study.records import Image, Kind, Point, Position, as_position
-from napari_pnn.ui import internals, keys, point_rows, point_style
+from napari_pnn.ui import internals, keys, point_rows, point_style, recent
 from napari_pnn.ui.image_layer import ImageLayer, placement
 from napari_pnn.ui.internals import Symbol
+from napari_pnn.ui.ring import Ring
 from napari_pnn.ui.workspace import Workspace
 from napari_pnn.workflows import review
 
@@ -34,7 +35,7 @@ class PointLayer(QObject):
         super().__init__(workspace)
         self.layer: layers.Points | None = None
         self.threshold = 0.0
-        self.shows_rejected = False
+        self.shows_rejected = recent.chosen("show rejected", False)
         self._workspace = workspace
         self._image_layer = image_layer
         self._viewer = workspace.viewer
@@ -43,10 +44,14 @@ class PointLayer(QObject):
         self._dragging = False
         self._mode: dict[Kind, str] = {Kind.SPINES: "pan_zoom", Kind.FIELDS: "add"}
         self._copied: list[Position] = []
+        self._ring: Ring | None = None
+        self._ringed_id = 0
         image_layer.replaced.connect(self._replace)
         workspace.changed.connect(self._reload)
         workspace.points_changed.connect(self._update)
         self._viewer.dims.events.point.connect(self._deselect_unseen)
+        for event in (self._viewer.dims.events.order, self._viewer.dims.events.ndisplay):
+            event.connect(self._draw_ring)
 
     @property
     def stored(self) -> list[Point]:
@@ -57,6 +62,11 @@ class PointLayer(QObject):
     def rows(self) -> list[Point]:
         """The points that are drawn, in the layer's order."""
         return self._drawn["point"].tolist()
+
+    @property
+    def noted(self) -> list[Point]:
+        """Those with a tag, or a reason for being excluded."""
+        return self._stored["point"][self._stored["is_noted"]].tolist()
 
     def counts(self) -> dict[point_style.Look, int]:
         """How many points have each look: the undecided that are drawn, and all the rejected."""
@@ -69,11 +79,15 @@ class PointLayer(QObject):
         rows = sorted(self.layer.selected_data) if self.layer is not None else []
         return [self._drawn["point"][row] for row in rows if row < len(self._drawn)]
 
-    def select(self, points: Sequence[Point]) -> None:
-        if self.layer is not None:
-            chosen = np.isin(self._drawn["id"], [point.id for point in points])
-            if (rows := set(np.flatnonzero(chosen).tolist())) != set(self.layer.selected_data):
-                self.layer.selected_data = rows
+    @property
+    def chosen(self) -> list[Point]:
+        """What a key acts on. The ringed point stays so while the user looks at other planes."""
+        return self.selected or self._ringed()
+
+    def select(self, points: Sequence[Point], *, ringed: bool = False) -> None:
+        self._ringed_id = points[0].id if ringed else 0
+        self._select(points)
+        self._draw_ring()
 
     def activate(self, mode: str | None = None) -> None:
         """Point the mouse and the keys at this layer, bringing it back if it was deleted."""
@@ -91,10 +105,12 @@ class PointLayer(QObject):
 
     def show_rejected(self, shown: bool) -> None:
         self.shows_rejected = shown
+        recent.choose("show rejected", shown)
         self._draw()
 
     def _replace(self) -> None:
         old, self.layer, self._dragging = self.layer, None, False
+        self._ring, self._ringed_id = None, 0
         self._drawn = point_rows.rows_of([])
         if old is not None:
             old.events.data.disconnect(self._on_data)
@@ -103,6 +119,7 @@ class PointLayer(QObject):
         study, image = self._workspace.study, self._workspace.image
         if study and image and self._image_layer.layer is not None and study.kind in self._mode:
             self.layer = self._new_layer(study.kind, image)
+            self._ring = Ring(self._viewer, self.layer)
             self._reload()
 
     def _new_layer(self, kind: Kind, image: Image) -> layers.Points:
@@ -156,10 +173,24 @@ class PointLayer(QObject):
                 if selected and not np.array_equal(before, self._drawn["id"]):
                     layer.selected_data = set()
                 _fill(layer, self._drawn)
-                self.select(selected)
+                self._select(selected)
+                self._draw_ring()
             finally:
                 self._drawing = False
         self.drawn.emit()
+
+    def _select(self, points: Sequence[Point]) -> None:
+        if self.layer is not None:
+            chosen = np.isin(self._drawn["id"], [point.id for point in points])
+            if (rows := set(np.flatnonzero(chosen).tolist())) != set(self.layer.selected_data):
+                self.layer.selected_data = rows
+
+    def _ringed(self) -> list[Point]:
+        return self._drawn["point"][self._drawn["id"] == self._ringed_id].tolist()
+
+    def _draw_ring(self) -> None:
+        if self._ring and self.layer in self._viewer.layers:
+            self._ring.show_at(next((point.position for point in self._ringed()), None))
 
     def _on_data(self, event: Any) -> None:
         image, action = self._workspace.image, str(event.action)
@@ -195,13 +226,16 @@ class PointLayer(QObject):
 
     def _on_selection(self, *_: object) -> None:
         if not self._drawing:
+            if self.chosen != self._ringed():
+                self._ringed_id = 0
+                self._draw_ring()
             self.selection_changed.emit()
 
     def _deselect_unseen(self) -> None:
         """napari keeps a selection across planes, where Delete would hit what is out of sight."""
         if self.layer is not None and self.layer.ndim == 3 and self.layer.selected_data:
             plane = self._plane()
-            self.select([point for point in self.selected if abs(point.z - plane) <= 0.5])
+            self._select([point for point in self.selected if abs(point.z - plane) <= 0.5])
 
     def _plane(self) -> float:
         assert self.layer is not None

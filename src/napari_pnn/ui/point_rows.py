@@ -11,17 +11,18 @@ from napari_pnn.study.records import Point, as_position
 from napari_pnn.ui.point_style import LOOKS, REJECTED, UNDECIDED, look_of
 
 _FEATURES = [("id", int), ("origin", object), ("status", object), ("score", float), ("tag", object)]
-_ROW = np.dtype([("point", object), ("zyx", float, 3), ("look", int), *_FEATURES])
+_ROW = np.dtype(
+    [("point", object), ("zyx", float, 3), ("look", int), ("is_noted", bool), *_FEATURES]
+)
 
 
 def rows_of(points: Sequence[Point]) -> np.ndarray:
-    return np.array(
-        [
-            (p, p.position, LOOKS.index(look_of(p)), p.id, p.origin, p.status, p.score, p.tag)
-            for p in points
-        ],
-        _ROW,
-    )
+    return np.array(list(map(_row_of, points)), _ROW)
+
+
+def _row_of(p: Point) -> tuple[object, ...]:
+    look, is_noted = LOOKS.index(look_of(p)), bool(p.tag or p.excluded)
+    return p, p.position, look, is_noted, p.id, p.origin, p.status, p.score, p.tag
 
 
 def updated(rows: np.ndarray, ids: Collection[int], points: Sequence[Point]) -> np.ndarray:

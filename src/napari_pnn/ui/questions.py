@@ -1,6 +1,6 @@
 """Dialogs that ask the user. None of them blocks: each calls back with the answer."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -43,14 +43,25 @@ def settle(parent: QWidget, error: MissingChoiceError, then: Callable[[Any], obj
     elif isinstance(error, PreviewedChoiceError):
         _open(PreviewChoice(parent, error, then))
     elif error.option == "z_um":
-        _ask_size(parent, f"{error}.", _Z_STEP, then, if_empty=UNKNOWN)
+        ask_size(parent, f"{error}.", _Z_STEP, then, if_empty=UNKNOWN)
     elif error.choices:
         dialog = _input_dialog(parent, f"{error}.\n\nWhich {error.option} is it?")
         dialog.setComboBoxItems(list(error.choices))
         dialog.textValueSelected.connect(then)
         _open(dialog)
     else:
-        _ask_size(parent, f"{error}.", "How many µm wide is one pixel?", then)
+        ask_size(parent, f"{error}.", "How many µm wide is one pixel?", then)
+
+
+def ask_text(
+    parent: QWidget, question: str, offers: Sequence[str], then: Callable[[str], object]
+) -> None:
+    """Ask for one of the offers, or any other text."""
+    dialog = _input_dialog(parent, question)
+    dialog.setComboBoxItems(list(offers))
+    dialog.setComboBoxEditable(True)
+    dialog.textValueSelected.connect(then)
+    _open(dialog)
 
 
 def parse_size(text: str) -> float:
@@ -62,14 +73,14 @@ def parse_size(text: str) -> float:
     return size
 
 
-def _ask_size(
+def ask_size(
     parent: QWidget, cause: str, question: str, then: Callable[[Any], object], if_empty: str = ""
 ) -> None:
     def answered(text: str) -> None:
         try:
             size = if_empty if if_empty and not text.strip() else parse_size(text)
         except InputError as error:
-            _ask_size(parent, str(error), question, then, if_empty)
+            ask_size(parent, str(error), question, then, if_empty)
         else:
             then(size)
 

@@ -6,26 +6,29 @@ import numpy as np
 
 from napari_pnn.study.history import History, Step
 from napari_pnn.study.records import Image, Kind, Point, Position, Status
-from napari_pnn.ui import internals, questions
+from napari_pnn.ui import internals, questions, recent
+from napari_pnn.ui.image_layer import ImageLayer
 from napari_pnn.ui.keys import Key, bind
 from napari_pnn.ui.point_layer import PointLayer
 from napari_pnn.ui.workspace import Workspace
 from napari_pnn.workflows import review
 from napari_pnn.workflows.outcome import counted
 
-_CLOSE_UP_UM = {Kind.SPINES: 24.0, Kind.FIELDS: 150.0}
-_TOP_LEFT = (0.0, 0.0, 0.0)
+_SPINE_VIEW_UM, _NET_VIEW_UM = 24.0, 150.0
 
 
 class Reviewer:
     """The actions behind the review keys and buttons. They act on the selected points."""
 
-    def __init__(self, workspace: Workspace, points: PointLayer) -> None:
+    def __init__(self, workspace: Workspace, image_layer: ImageLayer, points: PointLayer) -> None:
         self._workspace = workspace
+        self._image_layer = image_layer
         self._points = points
         self._visited: set[int] = set()
-        self.least_certain_first = False
+        self._has_zoomed = False
+        self.least_certain_first = recent.chosen("least certain first", False)
         self.narrow: Callable[[list[Point]], list[Point]] = list  # to one dendrite's spines, say
+        image_layer.replaced.connect(self._start_afresh)
         for key, action in {
             Key.NEXT_POINT: self.next_point,
             Key.ACCEPT: self.accept,
@@ -43,11 +46,15 @@ class Reviewer:
     def undecided(self) -> list[Point]:
         return self.narrow([p for p in self._points.rows if p.status == Status.PROPOSED])
 
+    def set_order(self, least_certain_first: bool) -> None:
+        self.least_certain_first = least_certain_first
+        recent.choose("least certain first", least_certain_first)
+
     def next_point(self, start: Position | None = None) -> None:
         """Go to the next undecided point. Those that were passed over come round last."""
         if not (image := self._image()):
             return
-        selected = self._points.selected
+        selected = self._points.chosen
         waiting = [point for point in self.undecided if point.id not in self._visited]
         if not waiting:
             self._visited.clear()
@@ -55,11 +62,15 @@ class Reviewer:
         if waiting:
             if self.least_certain_first:  # All have passed the threshold; the lowest is nearest it.
                 point = min(waiting, key=lambda point: point.score or 0)
-            else:
-                here = start or (selected[0].position if selected else _TOP_LEFT)
-                point = review.nearest(image, waiting, here)
+            elif start or selected:
+                point = review.nearest(image, waiting, start or selected[0].position)
+            else:  # The surest one shows what to look for, and lies among others.
+                point = max(waiting, key=lambda point: point.score or 0)
             self._visited.add(point.id)
-            self._go_to(point)
+            self.go_to(point)
+            if not self._has_zoomed:  # after that, the zoom is the user's
+                self._has_zoomed, camera = True, self._workspace.viewer.scene.camera
+                camera.zoom = max(camera.zoom, self.zoom_for(self._close_up_um()))
         else:
             self._points.select([])
             self._workspace.tell(
@@ -111,6 +122,27 @@ class Reviewer:
     def redo(self) -> None:
         self._travel(History.redo, "Redid", "Nothing to redo.")
 
+    def go_to(self, point: Point) -> None:
+        """Turn to its plane, and put it in the middle with a ring around it."""
+        viewer, layer = self._workspace.viewer, self._image_layer.layer
+        assert layer is not None
+        world = np.array(layer.data_to_world((round(point.z), point.y, point.x)[-layer.ndim :]))
+        viewer.dims.set_point(range(viewer.dims.ndim - len(world), viewer.dims.ndim), world)
+        viewer.scene.camera.center = tuple(
+            world[np.array(viewer.dims.displayed) - viewer.dims.ndim]
+        )
+        self._points.select([point], ringed=True)
+
+    def zoom_for(self, height_um: float) -> float:
+        """The zoom at which so much is in view."""
+        return internals.canvas(self._workspace.viewer).height() / height_um
+
+    def _close_up_um(self) -> float:
+        return _SPINE_VIEW_UM if self._workspace.holds(Kind.SPINES) else _NET_VIEW_UM
+
+    def _start_afresh(self) -> None:
+        self._visited, self._has_zoomed = set(), False
+
     def _image(self) -> Image | None:
         """The image under review, with its points in view."""
         self._points.activate()
@@ -119,7 +151,7 @@ class Reviewer:
     def _decide(self, status: Status) -> None:
         if not self._image():
             return
-        if not (selected := self._points.selected):
+        if not (selected := self._points.chosen):
             self.next_point()
             return
         with self._workspace.editing(only_points=True) as study:
@@ -143,16 +175,4 @@ class Reviewer:
             workspace.show(step.image_id)
         touched = {c.key for c in workspace.study.history.changes(step) if c.table == "points"}
         if len(touched) == 1 and (rows := [p for p in self._points.rows if p.id in touched]):
-            self._go_to(rows[0], zoom_in=False)
-
-    def _go_to(self, point: Point, *, zoom_in: bool = True) -> None:
-        viewer, layer, study = self._workspace.viewer, self._points.layer, self._workspace.study
-        assert layer is not None and study is not None
-        world = np.array(layer.data_to_world((round(point.z), point.y, point.x)[-layer.ndim :]))
-        viewer.dims.set_point(range(viewer.dims.ndim - len(world), viewer.dims.ndim), world)
-        camera = viewer.scene.camera
-        camera.center = tuple(world[np.array(viewer.dims.displayed) - viewer.dims.ndim])
-        if zoom_in and len(self._visited) == 1:  # after that, the zoom is the user's
-            close_up = internals.canvas(viewer).height() / _CLOSE_UP_UM[study.kind]
-            camera.zoom = max(camera.zoom, close_up)
-        self._points.select([point])
+            self.go_to(rows[0])

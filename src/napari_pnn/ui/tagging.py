@@ -1,16 +1,14 @@
 """Tagging and excluding the selected points, be they nets or spines, and showing both."""
 
-from collections.abc import Callable, Sequence
-
 import numpy as np
 from napari import layers
 from qtpy.QtCore import QObject
-from qtpy.QtWidgets import QInputDialog, QWidget
 
 from napari_pnn.study.records import Image, Kind, Point, Status
 from napari_pnn.ui.bench import Bench
-from napari_pnn.ui.image_layer import OWN_LAYER, placement
+from napari_pnn.ui.image_layer import placement
 from napari_pnn.ui.keys import Key, bind
+from napari_pnn.ui.questions import ask_text
 from napari_pnn.workflows import tags
 from napari_pnn.workflows.outcome import counted
 
@@ -30,9 +28,8 @@ class Tagger(QObject):
         self._layer: layers.Points | None = None
         self._shown: tuple[list[Point], list[str]] = [], []
         self._reasons = list(_REASONS)
-        self._bind_keys(bench.viewer)
-        bench.viewer.layers.selection.events.active.connect(self._claim_keys)
-        self._claim_keys()
+        bind(bench.viewer, Key.TAG, self.tag)
+        bind(bench.viewer, Key.EXCLUDE, self.toggle_exclusion)
         for signal in (bench.image.replaced, bench.points.drawn):
             signal.connect(self._draw)
         self._draw()
@@ -41,7 +38,7 @@ class Tagger(QObject):
     def chosen(self) -> list[Point]:
         """The selected points. A cropped net needs no selecting."""
         points = self._bench.points
-        return points.stored if self._workspace.holds(Kind.NETS) else points.selected
+        return points.stored if self._workspace.holds(Kind.NETS) else points.chosen
 
     def tag(self) -> None:
         if points := self._or_ask_to_select(self.chosen):
@@ -75,23 +72,13 @@ class Tagger(QObject):
                 tags.set_tag_choices(study, text.split(","))
 
         if study := self._workspace.study:
-            question = f"The tags that {Key.TAG.label} steps through, with commas between them:"
+            question = f"The words that {Key.TAG.label} steps through, with commas between them:"
             ask_text(self._workspace.window, question, [", ".join(tags.tag_choices(study))], store)
 
     def note_on(self, point: Point) -> str:
         """Its tag, and why it is excluded. A typed reason could unblind."""
         reason = "" if self._workspace.is_masked else f": {point.excluded}"
         return ", ".join(filter(None, [point.tag, point.excluded and f"excluded{reason}"]))
-
-    def _bind_keys(self, target: object) -> None:
-        bind(target, Key.TAG, self.tag)
-        bind(target, Key.EXCLUDE, self.toggle_exclusion)
-
-    def _claim_keys(self) -> None:
-        """The active layer hears a key first, and napari's images and shapes know both."""
-        active = self._bench.viewer.layers.selection.active
-        if active is not None and OWN_LAYER in active.metadata:
-            self._bind_keys(active)
 
     def _or_ask_to_select(self, points: list[Point]) -> list[Point]:
         if not points and self._workspace.image:
@@ -100,8 +87,8 @@ class Tagger(QObject):
 
     def _draw(self) -> None:
         viewer, image = self._bench.viewer, self._workspace.image
-        stored = self._bench.points.stored if self._bench.image.layer is not None else []
-        points = [p for p in stored if (p.tag or p.excluded) and p.status == Status.ACCEPTED]
+        noted = self._bench.points.noted if self._bench.image.layer is not None else []
+        points = [point for point in noted if point.status == Status.ACCEPTED]
         shown = points, list(map(self.note_on, points))
         if shown == self._shown:
             return
@@ -140,16 +127,3 @@ def _fill(layer: layers.Points, points: list[Point], notes: list[str]) -> None:
     layer.face_color = [_EXCLUDED_COLOUR if point.excluded else "transparent" for point in points]
     layer.refresh_text()
     layer.editable = False
-
-
-def ask_text(
-    parent: QWidget, question: str, offers: Sequence[str], then: Callable[[str], object]
-) -> None:
-    """Ask, without blocking, for one of the offers or any other text."""
-    dialog = QInputDialog(parent, windowTitle="napari-pnn")
-    dialog.setLabelText(question)
-    dialog.setComboBoxItems(list(offers))
-    dialog.setComboBoxEditable(True)
-    dialog.textValueSelected.connect(then)
-    dialog.finished.connect(dialog.deleteLater)
-    dialog.open()

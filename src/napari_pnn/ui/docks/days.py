@@ -4,6 +4,8 @@ from functools import partial
 
 from napari_pnn.errors import InputError
 from napari_pnn.study.records import Image
+from napari_pnn.ui.dendrite_editor import with_z_step
+from napari_pnn.ui.docks import STUDY
 from napari_pnn.ui.docks.image_bar import ImageBar
 from napari_pnn.ui.docks.panel import Panel, highlight
 from napari_pnn.ui.keys import Key
@@ -25,6 +27,8 @@ class DaysPage(Panel):
         self._about = self.label()
         self._declare = self.button("", self._make_site)
         self.row(self._declare)
+        self._to_table = self.button("Go to the study's table", lambda: self.bench.show_dock(STUDY))
+        self.row(self._to_table)
         self.heading("2. Check the links")
         self._show = self.button("Show the days side by side", self._register)
         self.row(self._show)
@@ -49,9 +53,11 @@ class DaysPage(Panel):
         count = len(self._of_this_animal())
         self._declare.setText(f"This animal's {counted(count, 'image')} are days 0, 1, …")
         self._declare.setVisible(not about and self._site is None and count > 1)
+        self._to_table.setVisible(self._site is None)
         self._show.setEnabled(self._site is not None)
         self._export.setEnabled(bool(sites))
-        highlight(self._show if self._site else self._declare, self)
+        first = self._to_table if self._declare.isHidden() else self._declare
+        highlight(self._show if self._site else first, self)
 
     def _describe(self) -> str:
         if (site := self._site) is None:
@@ -77,15 +83,21 @@ class DaysPage(Panel):
             self.workspace.tell("The days can be corrected in the Study dock's table.")
 
     def _register(self) -> None:
+        assert self._site is not None
         workspace = self.workspace
-        then = partial(_show_days, workspace)
-        workspace.run(
-            "Registering", register_site, workspace.study, self._site, with_pictures=True, then=then
-        )
+
+        def register() -> None:
+            arguments, then = (workspace.study, self._site), partial(_show_days, workspace)
+            workspace.run("Aligning days", register_site, *arguments, with_pictures=True, then=then)
+
+        with_z_step(workspace, self._site.images, register)
 
     def _ask_where(self) -> None:
+        workspace = self.workspace
         if out := self.ask_folder("Choose a folder for the results"):
-            self.workspace.run("Following spines", track_study, self.workspace.study, out)
+            images = [image for site in sites_of(workspace.images) for image in site.images]
+            track = partial(workspace.run, "Following spines", track_study, workspace.study, out)
+            with_z_step(workspace, images, track)
 
 
 def _show_days(workspace: Workspace, registered: Registered) -> None:

@@ -66,7 +66,7 @@ class DendritesPage(Panel):
         self.row(self._next, *self._verdicts)
         self.row(
             self.button("Add a spine", lambda: self.bench.points.activate("add")),
-            self.button("Undo", reviewer.undo, Key.UNDO),
+            self.button("Undo", editor.undo, Key.UNDO),
         )
         self._tags = TagBar(self)
         self.row(self._tags)
@@ -80,7 +80,9 @@ class DendritesPage(Panel):
         editor, reviewer = self._editor, self.bench.reviewer
         (editor.changed.connect if is_active else editor.changed.disconnect)(self.refresh_points)
         reviewer.narrow = editor.own if is_active else list
-        bind(self.bench.viewer, Key.COMPLETE, (editor if is_active else reviewer).toggle_complete)
+        in_charge = editor if is_active else reviewer
+        bind(self.bench.viewer, Key.COMPLETE, in_charge.toggle_complete)
+        bind(self.bench.viewer, Key.UNDO, in_charge.undo)
         editor.set_active(is_active)
 
     def refresh(self) -> None:
@@ -119,7 +121,7 @@ class DendritesPage(Panel):
         for button in (*self._for_current, self._complete):
             button.setEnabled(current is not None)
         for button in self._verdicts:
-            button.setEnabled(bool(points.selected))
+            button.setEnabled(bool(points.chosen))
         self._next.setEnabled(bool(current and self.bench.reviewer.undecided))
         self._onward.setEnabled(bool(self._editor.still_to_do))
         self._tags.refresh()

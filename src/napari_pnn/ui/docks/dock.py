@@ -2,7 +2,7 @@
 
 from napari import Viewer
 from napari.utils.theme import get_theme
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QEvent, Qt
 from qtpy.QtWidgets import (
     QFrame,
     QHBoxLayout,
@@ -85,6 +85,15 @@ class Dock(QWidget):
         self._show_status()
         self.refresh()
 
+    def event(self, event: QEvent) -> bool:
+        # napari closes a dock by disowning its content, whose layers and keys must go with it.
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None and self.panel:
+            self.workspace.changed.disconnect(self.refresh)
+            panel, self.panel = self.panel, None
+            panel.set_active(False)
+            self.deleteLater()
+        return super().event(event)
+
     def panel_type(self) -> type[Panel]:
         """The panel for a study that is not hidden."""
         raise NotImplementedError
@@ -131,6 +140,7 @@ class Dock(QWidget):
     def _apply_theme(self) -> None:
         theme = get_theme(self.bench.viewer.theme)
         self.setStyleSheet(
+            "QTabBar::tab { padding: 3px 4px; }"  # so that five pages fit
             "QLabel#heading { font-weight: bold; padding-top: 6px; }"
             f"QPushButton[next=true]:enabled {{ background: {theme.current.as_hex()}; }}"
         )

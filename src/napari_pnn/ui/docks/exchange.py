@@ -12,6 +12,7 @@ from napari_pnn.ui.docks.panel import Panel
 from napari_pnn.workflows.exporting import export_study
 
 TABLES = "Tables (*.csv *.tsv *.txt *.xlsx *.xlsm *.xls *.ods)"
+EXPORT_TIP = "Tables for Excel or Prism, ROIs for Fiji, or pictures"
 _LABELS = f"Labels ({' '.join(f'*{suffix}' for suffix in SUFFIXES)})"
 _FORMATS = {
     "csv": "CSV tables: points, counts, ratings and the log",

@@ -23,8 +23,8 @@ class ImageBar(QWidget):
         self._name = QElidingLabel()
         self._name.setTextFormat(Qt.TextFormat.PlainText)
         self._name.setElideMode(Qt.TextElideMode.ElideMiddle)
-        self.blind = panel.switch("Blind", False, self._set_blind)
-        self.blind.setToolTip("Shuffle the images, and hide their files, animals and groups")
+        about = "Shuffle the images, and hide their files, animals and groups"
+        self.blind = panel.switch("Blind", False, self._set_blind, about)
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
         row.addWidget(self._name, stretch=1)

@@ -20,6 +20,11 @@ _COLUMNS = {
     "pixel_um": "µm/px",
     "z_um": "z µm",
 }
+_TIPS = {
+    "Points": "Accepted points. +12? means that 12 are undecided, and ✓ that the image is complete",
+    "µm/px": "The width of a pixel",
+    "z µm": "The step between planes",
+}
 _FIXED, _SIZES = ("name", "progress"), ("pixel_um", "z_um")
 _ROOT = QModelIndex()
 
@@ -38,7 +43,7 @@ class ImageTable(QTableView):
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(22)
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
-        for column, width in enumerate([110, 58, 80, 66, 56, 50]):
+        for column, width in enumerate([100, 58, 72, 84, 56, 50]):
             self.setColumnWidth(column, width)
         self.selectionModel().currentRowChanged.connect(self._on_row)
 
@@ -104,9 +109,12 @@ class _ImageModel(QAbstractTableModel):
         return len(_COLUMNS) + len(self._extras)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
-        if orientation == Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole:
-            return [*_COLUMNS.values(), *self._extras][section]
-        return None
+        if orientation != Qt.Orientation.Horizontal:
+            return None
+        title = [*_COLUMNS.values(), *self._extras][section]
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return _TIPS.get(title)
+        return title if role == Qt.ItemDataRole.DisplayRole else None
 
     def flags(self, index: QModelIndex) -> Qt.ItemFlag:
         flags = super().flags(index)

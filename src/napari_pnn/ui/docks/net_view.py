@@ -8,6 +8,7 @@ from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, SpinBox, Widget
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel
 
+from napari_pnn.report.pattern_colours import pattern_colour
 from napari_pnn.study.records import Kind
 from napari_pnn.ui.docks import RATING
 from napari_pnn.ui.docks.hnd_bars import HndBars
@@ -17,12 +18,18 @@ from napari_pnn.ui.docks.region_box import RegionBox
 from napari_pnn.ui.docks.settings_form import SettingsForm
 from napari_pnn.ui.docks.tag_bar import TagBar
 from napari_pnn.ui.keys import Key
-from napari_pnn.ui.net_overlays import KEYPOINTS, LINKS, OUTLINES, pattern_colour
+from napari_pnn.ui.net_overlays import KEYPOINTS, LINKS, OUTLINES
 from napari_pnn.ui.net_shapes import NetShapeLayer
 from napari_pnn.ui.other_channels import OtherChannels
 from napari_pnn.workflows.net_intensity import MEAN, MeasuredNet
 from napari_pnn.workflows.outcome import counted
 from napari_pnn.workflows.patterns import sort_into_patterns
+
+_OVERLAYS = {
+    KEYPOINTS: ("Keypoints", "The bright knots of the mesh"),
+    LINKS: ("Links", "A line from each keypoint to its nearest neighbours"),
+    OUTLINES: ("Patterns", "A frame around each net, in the colour of its pattern"),
+}
 
 
 class NetViewPage(Panel):
@@ -41,7 +48,9 @@ class NetViewPage(Panel):
             self.row(self._regions)
 
         self.heading(f"{2 + self._has_fields}. Patterns")
-        self._cluster = self.button("Find patterns", self._find_patterns)
+        self._cluster = self.button(
+            "Find patterns", self._find_patterns, tip="Sort all nets by their HND"
+        )
         self._rate = self.button("Rate blind…", lambda: self.bench.show_dock(RATING))
         self.row(self._cluster, self._rate)
         self._patterns = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True)
@@ -58,21 +67,18 @@ class NetViewPage(Panel):
             self.row(self._mark, self.button("Select (3)", select), undo)
         self._tags = TagBar(self)
         self.row(self._tags)
-        titles = {KEYPOINTS: "Keypoints", LINKS: "Links", OUTLINES: "Patterns"}
         self.row(
             *(
-                self.switch(title, overlays.visible[name], partial(overlays.set_visible, name))
-                for name, title in titles.items()
+                self.switch(title, overlays.visible[name], partial(overlays.set_visible, name), tip)
+                for name, (title, tip) in _OVERLAYS.items()
             )
         )
         self._shapes = bench.part(NetShapeLayer)
-        self._outline = self.switch("Outline", False, self._show_outline)
-        self._outline.setToolTip(
-            "Where intensity is measured. Drag a shape, or press 4 to move its corners"
-        )
+        tip = "Where intensity is measured. Drag a shape, or press 4 to move its corners"
+        self._outline = self.switch("Outline", False, self._show_outline, tip)
         self._reset = self.button("Reset outline", self._shapes.reset, tip="Back to automatic")
-        others = self.switch("Channels", channels.is_shown, channels.set_shown)
-        others.setToolTip("Lay the image's other channels over it")
+        tip = "Lay the image's other channels over it"
+        others = self.switch("Channels", channels.is_shown, channels.set_shown, tip)
         self.row(others, self._outline, self._reset)
         self._net = self.label()
         self._net.setToolTip("Intensity: the mean in the outline less the background's, of 255")
@@ -131,7 +137,10 @@ class NetViewPage(Panel):
         self._net.setText("\n".join(lines))
         self.bars.set_values(net.hnd, pattern_colour(pattern))
         reach_um = study.settings.reach_px * study.settings.working_pixel_um
-        self._bars_caption.setText(f"HND: near (light) to {reach_um:.1f} µm (dark)")
+        self._bars_caption.setText(
+            "HND: how far each keypoint's nearest neighbours are, from near (light) to "
+            f"{reach_um:.1f} µm (dark)."
+        )
 
     def _show_outline(self, is_shown: bool) -> None:
         self._reset.setEnabled(is_shown)

@@ -10,7 +10,7 @@ from napari_pnn.ui.docks.net_view import NetViewPage
 from napari_pnn.ui.docks.pages import Pages
 from napari_pnn.ui.docks.panel import Panel
 from napari_pnn.ui.docks.review import ReviewPage
-from napari_pnn.ui.docks.start import StartPanel
+from napari_pnn.ui.docks.start import StartPanel, net_buttons
 from napari_pnn.ui.docks.teach import TeachPage
 
 
@@ -26,11 +26,7 @@ class NetsStart(StartPanel):
     invitation = "Drag an image of WFA staining into the window, or open a study of nets."
 
     def lone_image_buttons(self) -> list[QPushButton]:
-        take_in = self.bench.lone.take_in
-        return [
-            self.button("Mark nets in this field", lambda: take_in(Kind.FIELDS)),
-            self.button("It is one cropped net", lambda: take_in(Kind.NETS)),
-        ]
+        return net_buttons(self)
 
 
 class CroppedNetPages(Pages):

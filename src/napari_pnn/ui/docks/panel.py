@@ -88,8 +88,10 @@ class Panel(QWidget):
         button.clicked.connect(lambda: action())
         return button
 
-    def switch(self, title: str, on: bool, action: Callable[[bool], object]) -> QCheckBox:
-        box = QCheckBox(title, checked=on)
+    def switch(
+        self, title: str, on: bool, action: Callable[[bool], object], tip: str = ""
+    ) -> QCheckBox:
+        box = QCheckBox(title, checked=on, toolTip=tip)
         box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         box.clicked.connect(lambda checked: action(checked))
         return box

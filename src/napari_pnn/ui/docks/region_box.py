@@ -6,7 +6,7 @@ from qtpy.QtWidgets import QSizePolicy
 from napari_pnn.ui.docks.panel import Panel
 from napari_pnn.ui.keys import Key
 from napari_pnn.ui.net_shapes import RegionLayer
-from napari_pnn.ui.tagging import ask_text
+from napari_pnn.ui.questions import ask_text
 from napari_pnn.workflows.net_regions import (
     REGION,
     UNNAMED,

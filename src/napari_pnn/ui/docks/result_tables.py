@@ -1,22 +1,22 @@
 """A window with the tables of an analysis of nets."""
 
 import pandas as pd
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDialog, QTableWidget, QTableWidgetItem, QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QTableWidget, QTableWidgetItem, QTabWidget, QVBoxLayout, QWidget
 
 from napari_pnn.ui.docks.panel import text
+from napari_pnn.ui.side_windows import SideWindow
 from napari_pnn.ui.workspace import Workspace
 from napari_pnn.workflows.net_analysis.results import OUTDATED, NetAnalysis
 
 
-class ResultTables(QDialog):
+class ResultTables(SideWindow):
     def __init__(self, workspace: Workspace, analysis: NetAnalysis) -> None:
-        super().__init__(workspace.window, windowTitle="Groups compared")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        super().__init__(workspace, "comparison", "Groups compared", QWidget())
         self.resize(1040, 580)
-        self._workspace, self._analysis = workspace, analysis
+        self._analysis = analysis
         self.outdated, self.tabs = text(OUTDATED), QTabWidget()
-        column = QVBoxLayout(self)
+        column = QVBoxLayout(self.content)
+        column.setContentsMargins(0, 0, 0, 0)
         column.addWidget(self.outdated)
         column.addWidget(self.tabs)
         results = [each for each in (analysis.whole, *analysis.subsets) if not each.reason]

@@ -1,18 +1,17 @@
 """The page on which points are detected and reviewed, be they spines or nets."""
 
-from collections import Counter
-
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QWheelEvent
 from qtpy.QtWidgets import QComboBox, QLabel, QPushButton, QSlider
 
 from napari_pnn.study.records import Kind
 from napari_pnn.ui.bench import Bench
-from napari_pnn.ui.docks.exchange import ask_to_export, ask_to_import
+from napari_pnn.ui.docks.exchange import EXPORT_TIP, ask_to_export, ask_to_import
 from napari_pnn.ui.docks.image_bar import ImageBar
 from napari_pnn.ui.docks.panel import Panel, highlight
+from napari_pnn.ui.docks.tag_bar import TagBar
 from napari_pnn.ui.keys import Key
-from napari_pnn.ui.point_style import LOOKS, UNDECIDED, look_of
+from napari_pnn.ui.point_style import LOOKS, UNDECIDED
 from napari_pnn.workflows import review
 from napari_pnn.workflows.detection import LOWEST_SCORE, detect_study
 
@@ -30,15 +29,16 @@ class ReviewPage(Panel):
         self.heading("1. Detect")
         self._detect = self.button(f"Detect {noun}s", lambda: detect(self.bench))
         self.row(self._detect, self.button("Detect in all images", self._detect_all))
-        self.row(
-            self.button("Import labels…", lambda: ask_to_import(self), tip="Points from a table")
-        )
+        tip = "From a spreadsheet, Fiji, Cell Counter, napari, VOC or YOLO"
+        self.row(self.button("Import labels…", lambda: ask_to_import(self), tip=tip))
         self._threshold_label = self.label()
         self.slider = _ScoreSlider(Qt.Orientation.Horizontal)
         self.slider.setRange(round(100 * LOWEST_SCORE), 99)
         self.slider.valueChanged.connect(self._on_slide)
         self.slider.sliderReleased.connect(self._store_threshold)
+        self.slider.setToolTip(f"Lower it if {noun}s are missed; raise it if many points are wrong")
         self.row(self.slider)
+        self._advice = self.label("On a new microscope, check it on a few images.")
 
         self.heading("2. Review")
         self._legend = QLabel(textFormat=Qt.TextFormat.RichText)
@@ -48,12 +48,12 @@ class ReviewPage(Panel):
             self._next, self.switch("Show rejected", points.shows_rejected, points.show_rejected)
         )
         self.order = QComboBox(focusPolicy=Qt.FocusPolicy.TabFocus)
-        self.order.addItems(["In order along the image", "Least certain first"])
+        self.order.addItems(["From each point to the nearest", "Least certain first"])
         self.order.setCurrentIndex(reviewer.least_certain_first)
         self.order.currentIndexChanged.connect(self._on_order)
         self.row(self.order)
-        self._keep = self.button("Keep", reviewer.accept, Key.ACCEPT, "Accept, and go on")
-        self._reject = self.button("Reject", reviewer.reject, Key.REJECT, "Reject, and go on")
+        self._keep = self.button("Keep", reviewer.accept, Key.ACCEPT, "Accept the ringed point")
+        self._reject = self.button("Reject", reviewer.reject, Key.REJECT, "Reject the ringed point")
         self.row(self._keep, self._reject)
         self._keep_all = self.button(
             "Keep all that are shown", reviewer.accept_shown, Key.ACCEPT_SHOWN
@@ -63,15 +63,20 @@ class ReviewPage(Panel):
             self.button("Add (2)", lambda: points.activate("add"), tip=f"Click on a missed {noun}"),
             self.button("Move (3)", lambda: points.activate("select"), tip="Drag, or press Delete"),
         )
+        self._tags = TagBar(self)
+        self.row(self._tags)
         self.row(
             self.button("Undo", reviewer.undo, Key.UNDO),
             self.button("Redo", reviewer.redo, Key.REDO),
+        )
+        self.label(
+            f"← → plane, {Key.PREVIOUS_IMAGE.label} {Key.NEXT_IMAGE.label} image, Space pans"
         )
 
         self.heading("3. Finish")
         self._complete = self.button("", reviewer.toggle_complete, tip=f"Every {noun} has a point")
         self.row(self._complete)
-        self._export = self.button("Export tables…", lambda: ask_to_export(self))
+        self._export = self.button("Export…", lambda: ask_to_export(self), tip=EXPORT_TIP)
         self.row(self._export)
 
     def refresh(self) -> None:
@@ -84,6 +89,7 @@ class ReviewPage(Panel):
         action = "✓ Complete. Reopen" if image and image.complete else "Mark image complete"
         self._complete.setText(f"{action} ({Key.COMPLETE.label})")
         self.slider.setEnabled(study.settings.model is not None)
+        self._advice.setVisible(self.slider.isEnabled())
         if not self.slider.isSliderDown():
             self.slider.blockSignals(True)
             self.slider.setValue(round(100 * study.settings.threshold))
@@ -94,8 +100,7 @@ class ReviewPage(Panel):
         points = self.bench.points
         score = f"{points.threshold:.2f}" if self.slider.isEnabled() else "set on detecting"
         self._threshold_label.setText(f"Lowest score, for the whole study: {score}")
-        counts = Counter(map(look_of, points.stored))
-        counts[UNDECIDED] = len(self.bench.reviewer.undecided)
+        counts = points.counts()
         cells = [
             f"<td width=150><b style='color:{look.colour}'>{look.glyph}</b> "
             f"{counts[look]:,} {look.name}</td>"
@@ -105,7 +110,8 @@ class ReviewPage(Panel):
         for button in (self._next, self._keep_all):
             button.setEnabled(counts[UNDECIDED] > 0)
         for button in (self._keep, self._reject):
-            button.setEnabled(bool(points.selected))
+            button.setEnabled(bool(points.chosen))
+        self._tags.refresh()
         highlight(self._next_step(counts[UNDECIDED]), self)
 
     def _next_step(self, undecided: int) -> QPushButton:
@@ -113,14 +119,14 @@ class ReviewPage(Panel):
         if image is None or image.complete:
             return self._images.next if self._images.next.isEnabled() else self._export
         if undecided:
-            return self._next
+            return self._keep if self._keep.isEnabled() else self._next
         return self._complete if self._is_detected else self._detect
 
     def _detect_all(self) -> None:
         self.workspace.run("Detecting", detect_study, self.workspace.study)
 
     def _on_order(self, index: int) -> None:
-        self.bench.reviewer.least_certain_first = bool(index)
+        self.bench.reviewer.set_order(bool(index))
         self.bench.focus_canvas()
 
     def _on_slide(self, value: int) -> None:

@@ -13,7 +13,13 @@ from napari_pnn.ui.workspace import Workspace
 from napari_pnn.workflows.studies import change_settings
 
 
-class SettingsForm(QCollapsible):
+class Fold(QCollapsible):
+    def __init__(self, title: str) -> None:
+        super().__init__(title, collapsedIcon="▶")  # superqt's ▲ looks like "close"
+        self.layout().setContentsMargins(0, 0, 0, 0)
+
+
+class SettingsForm(Fold):
     """`fields` maps the names of settings to the magicgui widgets that edit them."""
 
     def __init__(
@@ -29,7 +35,6 @@ class SettingsForm(QCollapsible):
         self._section = section
         self._form = widgets.Container(widgets=list(fields.values()))
         self._form.margins = (0, 0, 0, 0)
-        self.layout().setContentsMargins(0, 0, 0, 0)
         self.addWidget(self._form.native)
         for box in self._form.native.findChildren(QAbstractSpinBox):
             box.setKeyboardTracking(False)  # or typing 25 would store 2 first

@@ -8,9 +8,9 @@ from napari_pnn.ui.docks.dendrites import DendritesPage
 from napari_pnn.ui.docks.dock import Dock
 from napari_pnn.ui.docks.pages import Pages
 from napari_pnn.ui.docks.panel import Panel
-from napari_pnn.ui.docks.review import ReviewPage, detect
+from napari_pnn.ui.docks.review import ReviewPage
 from napari_pnn.ui.docks.spine_results import SpineResultsPage
-from napari_pnn.ui.docks.start import StartPanel
+from napari_pnn.ui.docks.start import StartPanel, spine_buttons
 from napari_pnn.ui.docks.teach import TeachPage
 from napari_pnn.ui.tagging import Tagger
 
@@ -26,15 +26,7 @@ class SpinesStart(StartPanel):
     invitation = "Drag an image of dendrites into the window, or open a study of spines."
 
     def lone_image_buttons(self) -> list[QPushButton]:
-        bench = self.bench
-        return [
-            self.button(
-                "Detect spines", lambda: bench.lone.take_in(Kind.SPINES, lambda: detect(bench))
-            ),
-            self.button(
-                "Mark spines by hand or import them", lambda: bench.lone.take_in(Kind.SPINES)
-            ),
-        ]
+        return spine_buttons(self)
 
 
 class SpinesPages(Pages):

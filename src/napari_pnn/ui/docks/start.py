@@ -1,13 +1,15 @@
 """What the Spines and PNN docks say while they have nothing to work on."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 from qtpy.QtWidgets import QPushButton
 
 from napari_pnn.study.records import Kind
 from napari_pnn.ui import recent
-from napari_pnn.ui.docks import STUDY
+from napari_pnn.ui.docks import NETS, SPINES, STUDY
 from napari_pnn.ui.docks.panel import Panel, highlight
+from napari_pnn.ui.docks.review import detect
 
 
 class StartPanel(Panel):
@@ -41,3 +43,29 @@ class StartPanel(Panel):
     def _open_recent(self) -> None:
         for path in recent.studies(*self.kinds)[:1]:
             self.workspace.open(path)
+
+
+def spine_buttons(panel: Panel) -> list[QPushButton]:
+    return [
+        _take_in(panel, "Detect spines", Kind.SPINES, lambda: detect(panel.bench)),
+        _take_in(panel, "Mark spines by hand or import them", Kind.SPINES),
+    ]
+
+
+def net_buttons(panel: Panel) -> list[QPushButton]:
+    return [
+        _take_in(panel, "Mark nets in this field", Kind.FIELDS),
+        _take_in(panel, "It is one cropped net", Kind.NETS),
+    ]
+
+
+def _take_in(
+    panel: Panel, title: str, kind: Kind, then: Callable[[], object] | None = None
+) -> QPushButton:
+    bench = panel.bench
+
+    def take_in() -> None:
+        bench.show_dock(SPINES if kind is Kind.SPINES else NETS)
+        bench.lone.take_in(kind, then)
+
+    return panel.button(title, take_in)

@@ -11,11 +11,12 @@ from napari_pnn.study.store import is_study
 from napari_pnn.ui import questions, recent
 from napari_pnn.ui.docks import NETS, SPINES
 from napari_pnn.ui.docks.dock import Dock
-from napari_pnn.ui.docks.exchange import TABLES, ask_to_export
+from napari_pnn.ui.docks.exchange import EXPORT_TIP, TABLES, ask_to_export
 from napari_pnn.ui.docks.image_bar import ImageBar
 from napari_pnn.ui.docks.image_table import ImageTable
 from napari_pnn.ui.docks.name_parts import NamePartsDialog
 from napari_pnn.ui.docks.panel import Panel, highlight
+from napari_pnn.ui.docks.start import net_buttons, spine_buttons
 from napari_pnn.ui.workspace import Workspace
 from napari_pnn.workflows import animals, relinking, studies
 from napari_pnn.workflows.images import ASKING
@@ -27,6 +28,8 @@ _KINDS = {Kind.SPINES: "Dendrites", Kind.NETS: "One net each", Kind.FIELDS: "Fie
 
 class StudyDock(Dock):
     def panel_type(self) -> type[Panel]:
+        if self.bench.lone.layer is not None and not self.workspace.study:
+            return LoneImagePanel
         return StudyPanel if self.workspace.study else StudyChooser
 
 
@@ -65,6 +68,23 @@ class StudyChooser(Panel):
             questions.choose(self.workspace.window, "What do these images show?", answers)
 
 
+class LoneImagePanel(StudyChooser):
+    """An image has been dragged in, and only the user knows which job it is for."""
+
+    def build(self) -> None:
+        super().build()
+        for title, buttons in {"Dendrites": spine_buttons, "Nets": net_buttons}.items():
+            self.heading(title)
+            for button in buttons(self):
+                self.row(button)
+
+    def refresh(self) -> None:
+        super().refresh()
+        assert self.bench.lone.layer is not None
+        self.about.setText(f"What does {self.bench.lone.layer.name} show?")
+        highlight(None, self)
+
+
 class StudyPanel(StudyChooser):
     def build(self) -> None:
         super().build()
@@ -87,7 +107,7 @@ class StudyPanel(StudyChooser):
         )
         self.row(
             self.button("Add new images", self._add_images, tip="From the study's image folder"),
-            self.button("Export tables…", lambda: ask_to_export(self)),
+            self.button("Export…", lambda: ask_to_export(self), tip=EXPORT_TIP),
         )
         self._go_on = self.button("", self._go_to_work)
         self.row(self._go_on)

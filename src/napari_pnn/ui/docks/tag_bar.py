@@ -2,6 +2,7 @@
 
 from qtpy.QtWidgets import QHBoxLayout, QWidget
 
+from napari_pnn.study.records import Kind
 from napari_pnn.ui.docks.panel import Panel
 from napari_pnn.ui.keys import Key
 from napari_pnn.ui.tagging import Tagger
@@ -16,8 +17,10 @@ class TagBar(QWidget):
         )
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(panel.button("Tag", tagger.tag, Key.TAG, "Press again for the next tag"))
-        row.addWidget(panel.button("List of tags…", tagger.edit_choices))
+        noun = "type" if panel.workspace.holds(Kind.SPINES) else "tag"
+        tip = f"Of the selected point. Press again for the next {noun}"
+        row.addWidget(panel.button(noun.capitalize(), tagger.tag, Key.TAG, tip))
+        row.addWidget(panel.button(f"List of {noun}s…", tagger.edit_choices))
         row.addWidget(self._exclude)
 
     def refresh(self) -> None:

@@ -5,7 +5,6 @@ from html import escape
 
 import numpy as np
 from qtpy.QtWidgets import QComboBox, QFormLayout, QPushButton, QSpinBox, QWidget
-from superqt import QCollapsible
 from superqt.utils import signals_blocked
 
 from napari_pnn.detector.card import CARD_FILE
@@ -13,6 +12,7 @@ from napari_pnn.ui.docks.evaluation import EvaluationDialog
 from napari_pnn.ui.docks.image_bar import ImageBar
 from napari_pnn.ui.docks.line_plot import LinePlot
 from napari_pnn.ui.docks.panel import Panel, highlight
+from napari_pnn.ui.docks.settings_form import Fold
 from napari_pnn.ui.model_layers import ModelLayers, View
 from napari_pnn.ui.teacher import CompleteRegions, Teacher
 from napari_pnn.workflows import models
@@ -28,6 +28,11 @@ _ARCHITECTURES = {
     "U-Net": "unet",
     "Three-layer window": "window3",
     "Seven-layer window": "window7",
+}
+_VIEWS = {
+    View.MISTAKES: "After evaluating: squares are misses, and triangles false alarms",
+    View.SCORES: "How sure the model is at each pixel",
+    View.FILTERS: "What the model's first layer responds to",
 }
 
 
@@ -93,7 +98,9 @@ class TeachPage(Panel):
         self.heading("1. Teach")
         self._state = self.label()
         self._draw = self.button("Draw a complete region", self._regions.activate)
-        edit = self.button("Edit", lambda: self._regions.activate("select"), tip="Drag, or Delete")
+        edit = self.button(
+            "Edit regions", lambda: self._regions.activate("select"), tip="Drag, or Delete"
+        )
         self.row(self._draw, edit)
         self._teach = self.button("Teach from my corrections", self._start, tip="About a minute")
         self.row(self._teach)
@@ -108,8 +115,7 @@ class TeachPage(Panel):
         form.setContentsMargins(0, 0, 0, 0)
         form.addRow("Network", self.architecture)
         form.addRow("Steps", self.steps)
-        expert = QCollapsible("Expert settings")
-        expert.layout().setContentsMargins(0, 0, 0, 0)
+        expert = Fold("Expert settings")
         expert.addWidget(fields)
         self.row(expert)
 
@@ -122,7 +128,7 @@ class TeachPage(Panel):
         self.choice.currentIndexChanged.connect(self._on_choice)
         self.row(self.choice)
         self._about = self.label()
-        self._use = self.button("Use", self._switch, tip="For the whole study, with its threshold")
+        self._use = self.button("Use", self._switch, tip="For the whole study, with its score")
         self._give = self.button("Give…", self._ask_to_give, tip="Save it for a colleague")
         take = self.button("Take…", self._ask_to_take, tip="Add a colleague's model")
         self._detect = self.button(
@@ -138,7 +144,8 @@ class TeachPage(Panel):
         )
         self.row(self._evaluate)
         self._switches = {
-            view: self.switch(view, False, partial(self._views.show, view)) for view in View
+            view: self.switch(view, False, partial(self._views.show, view), tip)
+            for view, tip in _VIEWS.items()
         }
         self.row(*self._switches.values())
 
@@ -158,7 +165,7 @@ class TeachPage(Panel):
     def _on_choice(self) -> None:
         if self._listed:
             card, folder = self._chosen.card, self._chosen.folder
-            about = f"{card.architecture}, threshold {card.threshold:.2f}"
+            about = f"Its own lowest score is {card.threshold:.2f}"
             if (evaluation := self._teacher.evaluations.get(folder)) and evaluation.figures:
                 about += f", F1 {evaluation.figures.f1:.2f}"
                 about += " (outdated)" * self._teacher.is_evaluation_outdated(folder)
