@@ -29,7 +29,7 @@ def thinned(images, share):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("runs", nargs="*", default=list(RUNS))
-    parser.add_argument("--steps", type=int, default=400)
+    parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--sets", nargs="*", default=["dendritic2-test"])
     args = parser.parse_args()
     for run in args.runs:

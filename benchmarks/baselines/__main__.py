@@ -22,7 +22,7 @@ BASELINES = ["regression", "yolo_grid", "faster_rcnn", "spotiflow_net"]
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=[*ARCHITECTURES, *BASELINES])
-    parser.add_argument("--steps", type=int, default=400)
+    parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--sets", nargs="*", default=TEST_SETS)
     args = parser.parse_args()
     images = planes("train")
