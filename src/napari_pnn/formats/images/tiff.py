@@ -27,12 +27,14 @@ from napari_pnn.formats.images.tiff_metadata import (
     imagej_metadata,
     lsm_metadata,
     ome_metadata,
+    ome_plane_count,
 )
 
 silence("tifffile")
 
 # Pages without a stated meaning (I, Q) are planes.
 _OUR_AXES = str.maketrans("IQ", "ZZ")
+_MOST_OME_PLANES = 5_000_000
 _COLOUR = (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
 _ALPHA = {tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA}
 
@@ -41,6 +43,11 @@ _ALPHA = {tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA}
 def open_tiff(path: Path) -> Iterator[list[Source]]:
     with tifffile.TiffFile(path) as tiff:
         _check_page_chain(path, tiff)
+        # tifffile makes a list as long as the header claims, before it looks for any plane.
+        if (claimed := ome_plane_count(tiff.ome_metadata or "")) > _MOST_OME_PLANES:
+            raise InputError(
+                f"{path}: claims {claimed:,} planes; the limit is {_MOST_OME_PLANES:,}"
+            )
         all_series = _image_series(tiff)
         if all_series[0].kind == "ome":
             metadata = ome_metadata(tiff.ome_metadata or "")

@@ -1,5 +1,7 @@
 """Calibration and names as ImageJ, OME and Zeiss LSM write them into a TIFF."""
 
+import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -37,6 +39,14 @@ def ome_metadata(xml: str) -> list[Metadata]:
         )
         for pixels in ElementTree.fromstring(xml).iterfind("{*}Image/{*}Pixels[{*}TiffData]")
     ]
+
+
+def ome_plane_count(xml: str) -> int:
+    """What the text claims for all its images together, even if it is no valid XML."""
+    return sum(
+        math.prod(map(int, re.findall(r"""\sSize[ZCT]\s*=\s*["']\s*(\d+)""", pixels)))
+        for pixels in re.findall(r"<(?:\w+:)?Pixels\s[^<>]*", xml)
+    )
 
 
 def imagej_metadata(fields: Mapping[str, Any], page: tifffile.TiffPage) -> Metadata:
