@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -129,5 +129,5 @@ class Database:
             raise
 
 
-def quoted(columns: Mapping[str, object]) -> str:
+def quoted(columns: Iterable[str]) -> str:
     return ", ".join(f'"{column}"' for column in columns)

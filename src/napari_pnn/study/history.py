@@ -19,6 +19,7 @@ from napari_pnn.study.records import Image, Point, Record
 
 R = TypeVar("R", bound=Record)
 Columns = dict[str, Any]
+_LONGEST_QUICK_EDIT = 2**20  # characters; past them, reading the points afresh is quicker
 
 
 class Change(NamedTuple):
@@ -115,9 +116,11 @@ class History:
         self._database = database
 
     def points_changed_since(self, revision: int) -> set[int] | None:
-        """The ids of the points that were edited, or None if anything else has happened."""
+        """The ids of the points that were edited, or None if more than that has happened."""
         rows = self._database.query(
-            "SELECT changes FROM log LEFT JOIN edits ON turn = log.id WHERE log.id > ?",
+            "SELECT CASE WHEN length(changes) < ? THEN changes END"
+            " FROM log LEFT JOIN edits ON turn = log.id WHERE log.id > ?",
+            _LONGEST_QUICK_EDIT,
             revision,
         )
         if any(stored is None for (stored,) in rows):

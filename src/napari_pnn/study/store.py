@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 from natsort import natsorted
 
 from napari_pnn.errors import InputError
-from napari_pnn.study.database import Database
+from napari_pnn.study.database import Database, quoted
 from napari_pnn.study.history import History, R
 from napari_pnn.study.ratings import Rounds
 from napari_pnn.study.records import Detection, Image, ImportedLabel, Kind, Point, Shape
@@ -131,6 +131,11 @@ class Study:
 
     def points(self, image: Image | None = None) -> list[Point]:
         return self.records(Point, image)
+
+    def accepted_values(self, *columns: str) -> list[tuple[Any, ...]]:
+        """Those columns of all accepted points, without the cost of a record for each."""
+        sql = f"SELECT {quoted(columns)} FROM points WHERE status = 'accepted' ORDER BY id"
+        return list(map(tuple, self._database.query(sql)))
 
     def points_with_ids(self, ids: Iterable[int]) -> list[Point]:
         among = "WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"

@@ -23,7 +23,7 @@ def extra_columns(images: Iterable[Image]) -> list[str]:
 
 def splitting_columns(study: Study) -> dict[str, set[str]]:
     """The values of each of the lab's columns and, if any net has one, of the tag."""
-    tags = {point.tag for point in study.points()}
+    tags = {tag for (tag,) in study.accepted_values("tag")}
     columns: dict[str, set[str]] = {}
     for image in study.images():
         for name, value in image.extras.items():
