@@ -14,10 +14,11 @@ from napari_pnn.study.records import Status
 from napari_pnn.workflows import detection, review, tags
 from napari_pnn.workflows.dendrites import editing, measuring
 from napari_pnn.workflows.dendrites.analysis import analyse_spines
-from napari_pnn.workflows.dendrites.layout import Layout, complete_mask
+from napari_pnn.workflows.dendrites.layout import Layout
 from napari_pnn.workflows.dendrites.proposing import propose_dendrites
 from napari_pnn.workflows.dendrites.swc_files import export_swc, import_swc
 from napari_pnn.workflows.studies import change_settings
+from napari_pnn.workflows.teaching.lessons import lessons_of
 from tests.spines.scenes import HEADS, LOWER, SPINES, UPPER, draw, recorded, two_dendrite_study
 
 FAR = (4, 100, 150)
@@ -154,13 +155,15 @@ def test_proposals_give_way_to_people_and_the_deleted_stay_away(study):
     assert lengths(study, a) == pytest.approx([29.9], rel=0.01)
 
 
-def test_the_complete_mask_is_the_territory_of_the_complete_dendrite(study):
+def test_teaching_takes_the_territory_of_a_complete_dendrite_as_complete(study):
     a, _ = study.images()
     upper = editing.trace_dendrite(study, a, UPPER)
     editing.trace_dendrite(study, a, LOWER)
-    assert complete_mask(study, a) is None
+    assert not any(lesson.has_complete_part for lesson in lessons_of(study))
     editing.mark_dendrite_complete(study, upper)
-    mask = complete_mask(study, a)
+    lesson = lessons_of(study)[0]
+    mask = lesson.labelled(np.zeros((a.planes, a.height, a.width))).complete_mask()
+    assert lesson.is_complete_at(np.array(SPINES, float)).tolist() == [mask[at] for at in SPINES]
     assert [mask[at] for at in (*SPINES, FAR, (4, 50, 10))] == [True] * 4 + [False] * 4
     assert mask[4].sum() == pytest.approx(262 * 70, rel=0.05)
 

@@ -7,12 +7,13 @@ from typing import Self
 import cv2
 import numpy as np
 
-from napari_pnn.errors import InputError, MissingChoiceError
+from napari_pnn.errors import MissingChoiceError
 from napari_pnn.spines.centrelines import WEIGHTS_APART, Assignment, Centreline, assign, is_near
 from napari_pnn.study.dendrites import Dendrite, DendriteSettings
-from napari_pnn.study.records import Image, Kind, Point, Position, Status
+from napari_pnn.study.records import Image, Point, Position, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.animals import calibrate
+from napari_pnn.workflows.kinds import require_spines
 from napari_pnn.workflows.outcome import some_of
 
 SHORTEST_UM = 1.0
@@ -57,28 +58,25 @@ class Layout:
         complete = [n for n, dendrite in enumerate(self.dendrites) if dendrite.complete]
         return np.isin(self.assign(positions).dendrite, complete)
 
-
-def complete_mask(study: Study, image: Image) -> np.ndarray | None:
-    """The (z, y, x) voxels that belong to dendrites marked complete, or None if there is none."""
-    layout = Layout.of(study, image)
-    lines = [
-        c.points for d, c in zip(layout.dendrites, layout.centrelines, strict=True) if d.complete
-    ]
-    if not lines:
-        return None
-    size = np.array([image.height, image.width])
-    coarse = np.ceil(size * min(image.pixel_um / _MASK_STEP_UM, 1)).astype(int)
-    grid = np.indices((1, *coarse), float).reshape(3, -1).T
-    grid[:, 1:] = (grid[:, 1:] + 0.5) * size / coarse - 0.5
-    beside = is_near(grid * image.voxel_um, [line * (0, 1, 1) for line in lines], layout.reach_um)
-    depths = np.vstack(lines)[:, 0]
-    mask = np.zeros((image.planes, *size), bool)
-    for z in range(image.planes):
-        if np.abs(depths - z * image.voxel_um[0]).min() * WEIGHTS_APART[0] <= layout.reach_um:
-            plane = np.zeros(len(grid), np.uint8)
-            plane[beside] = layout.is_complete_at(np.add(grid[beside], (z, 0, 0)))
-            mask[z] = cv2.resize(plane.reshape(coarse), mask.shape[:0:-1])
-    return mask
+    def complete_mask(self) -> np.ndarray:
+        """The (z, y, x) voxels that belong to dendrites marked complete."""
+        image = self.image
+        size = np.array([image.height, image.width])
+        mask = np.zeros((image.planes, *size), bool)
+        pairs = zip(self.dendrites, self.centrelines, strict=True)
+        if not (lines := [line.points for dendrite, line in pairs if dendrite.complete]):
+            return mask
+        coarse = np.ceil(size * min(image.pixel_um / _MASK_STEP_UM, 1)).astype(int)
+        grid = np.indices((1, *coarse), float).reshape(3, -1).T
+        grid[:, 1:] = (grid[:, 1:] + 0.5) * size / coarse - 0.5
+        beside = is_near(grid * image.voxel_um, [line * (0, 1, 1) for line in lines], self.reach_um)
+        depths = np.vstack(lines)[:, 0]
+        for z in range(image.planes):
+            if np.abs(depths - z * image.voxel_um[0]).min() * WEIGHTS_APART[0] <= self.reach_um:
+                plane = np.zeros(len(grid), np.uint8)
+                plane[beside] = self.is_complete_at(np.add(grid[beside], (z, 0, 0)))
+                mask[z] = cv2.resize(plane.reshape(coarse), mask.shape[:0:-1])
+        return mask
 
 
 def without_z_step(images: Sequence[Image]) -> list[Image]:
@@ -93,8 +91,7 @@ def require_z_step(images: Sequence[Image]) -> None:
 
 def ready_to_measure(study: Study, images: Sequence[Image], z_um: float | None) -> list[Image]:
     """The images as now stored. `z_um` becomes the z step of those that have none."""
-    if study.kind is not Kind.SPINES:
-        raise InputError(f"{study.folder}: this is a study of nets, not of spines")
+    require_spines(study)
     images = [study.image(image.id) for image in images]
     if z_um is None:
         require_z_step(images)

@@ -1,7 +1,7 @@
 """What people have decided on each image. Whatever they have not decided is unknown."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +10,10 @@ from skimage.measure import points_in_poly
 from napari_pnn.detector.labels import LabelledImage
 from napari_pnn.detector.slabs import plane_spacing
 from napari_pnn.study.cache import digest
+from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.study.records import Image, Kind, Point, Shape, Status
 from napari_pnn.study.store import Study
+from napari_pnn.workflows.dendrites.layout import Layout
 from napari_pnn.workflows.review import undecided
 from napari_pnn.workflows.shapes import mask_of
 
@@ -55,6 +57,8 @@ class Lesson:
     excluded: np.ndarray
     """Accepted, but left out of analyses: neither right nor wrong to find."""
     regions: Sequence[Region]
+    layout: Layout | None = None
+    """The image's dendrites, if any of them is marked complete."""
 
     @property
     def key(self) -> str:
@@ -67,7 +71,7 @@ class Lesson:
 
     @property
     def has_complete_part(self) -> bool:
-        return bool(self.image.complete or self.regions)
+        return bool(self.image.complete or self.regions or self.layout)
 
     @cached_property
     def complete_labels(self) -> int:
@@ -77,6 +81,8 @@ class Lesson:
         inside = np.full(len(zyx), bool(self.image.complete))
         for region in self.regions:
             inside |= region.holds(zyx)
+        if self.layout:
+            inside |= self.layout.is_complete_at(zyx)
         return inside
 
     def labelled(self, stack: np.ndarray) -> LabelledImage:
@@ -88,7 +94,7 @@ class Lesson:
             positives=self.accepted,
             negatives=self.rejected,
             doubtful=self.excluded,
-            complete=self._mask() if self.regions and not image.complete else bool(image.complete),
+            complete=bool(image.complete) or (self.has_complete_part and self._mask()),
             # Every decision is seen about as often, and a complete but empty image is still seen.
             weight=self.decisions + 5,
         )
@@ -98,6 +104,8 @@ class Lesson:
         mask = np.zeros((image.planes, image.height, image.width), bool)
         for region in self.regions:
             mask[region.first_plane : region.last_plane + 1] |= mask_of([region.shape], image)
+        if self.layout:
+            mask |= self.layout.complete_mask()
         return mask
 
 
@@ -113,7 +121,7 @@ def undecided_in_regions(study: Study, image: Image) -> list[Point]:
     if image.complete or not study.shapes(COMPLETE_REGION, image):
         return []
     waiting = undecided(study, image)
-    inside = _lesson(study, image).is_complete_at(_positions(waiting))
+    inside = replace(_lesson(study, image), layout=None).is_complete_at(_positions(waiting))
     return [point for point, is_inside in zip(waiting, inside, strict=True) if is_inside]
 
 
@@ -122,6 +130,7 @@ def _lesson(study: Study, image: Image) -> Lesson:
     accepted = [point for point in points if point.status == Status.ACCEPTED]
     decided = _positions([point for point in points if point.status != Status.PROPOSED])
     reach_um = TARGETS[study.kind].radius_z_um
+    has_complete_dendrite = any(dendrite.complete for dendrite in study.records(Dendrite, image))
     return Lesson(
         image,
         accepted=_positions([point for point in accepted if not point.excluded]),
@@ -131,6 +140,7 @@ def _lesson(study: Study, image: Image) -> Lesson:
             _region(shape, image, decided, reach_um)
             for shape in study.shapes(COMPLETE_REGION, image)
         ],
+        layout=Layout.of(study, image) if has_complete_dendrite else None,
     )
 
 
