@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from PIL import Image
 from scipy.spatial import KDTree
 
@@ -106,6 +107,29 @@ def test_a_missing_file_is_named_in_one_line(run, tmp_path, monkeypatch, command
     (line,) = run(*command.replace("{}", "nowhere").split(), fails=True).splitlines()
     assert "nowhere" in line
     assert list(tmp_path.iterdir()) == []
+
+
+def test_out_never_replaces_an_image_nor_a_table_with_nothing(run, png, tmp_path):
+    before = png.read_bytes()
+    assert ".csv" in run("pnn", "keypoints", "--out", png, png, fails=True)
+    assert png.read_bytes() == before
+    (tmp_path / "out.csv").write_text("earlier")
+    run("pnn", "keypoints", tmp_path / "nowhere.png", "--out", tmp_path / "out.csv", fails=True)
+    assert (tmp_path / "out.csv").read_text() == "earlier"
+
+
+def test_an_absurd_number_of_planes_is_refused_before_they_are_listed(run, tmp_path):
+    file = tmp_path / "a.ome.tif"
+    tifffile.imwrite(file, np.zeros((2, 8, 8), np.uint8), metadata={"axes": "ZYX"})
+    xml = tifffile.tiffcomment(file).replace('SizeZ="2"', 'SizeZ="6000000"')
+    tifffile.tiffcomment(file, xml.encode())
+    assert "claims 6,000,000 planes" in run("info", file, fails=True)
+
+
+@pytest.mark.parametrize(("command", "kind"), [("spines", "fields"), ("pnn", "spines")])
+def test_detect_refuses_the_other_kind_of_study(run, png, tmp_path, command, kind):
+    run("new", tmp_path / "study", png.parent, "--kind", kind, "--pixel-um", 0.124)
+    assert "this is a study of" in run(command, "detect", tmp_path / "study", fails=True)
 
 
 def test_the_demo_is_like_the_paper_and_keeps_edits_when_run_again(run, demo):

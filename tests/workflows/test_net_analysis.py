@@ -7,10 +7,15 @@ from bs4 import BeautifulSoup
 
 from napari_pnn import InputError, Study, analyse_nets
 from napari_pnn.cli import main
-from napari_pnn.study.records import Shape
+from napari_pnn.study.ratings import Scope
+from napari_pnn.study.records import Shape, Status
+from napari_pnn.workflows import review
 from napari_pnn.workflows.animals import assign
+from napari_pnn.workflows.blind_counting import set_counting_blind
+from napari_pnn.workflows.detection import propose
 from napari_pnn.workflows.net_analysis.results import stored_analysis
 from napari_pnn.workflows.net_regions import REGION
+from napari_pnn.workflows.provenance import provenance_sections
 from tests.builders import net_study
 
 
@@ -111,7 +116,9 @@ def test_two_nets_without_animals_still_get_their_table(study, tmp_path):
     with study.history.edit("Exclude") as edit:
         for point in study.points()[2:]:
             edit.update(point, excluded="blurred")
-    analyse_nets(study, tmp_path)
+    (tmp_path / "animals.csv").write_text("the lab's own")
+    assert "Moved the older animals.csv" in analyse_nets(study, tmp_path).summary
+    assert [file.read_text() for file in tmp_path.glob("outdated/*/*")] == ["the lab's own"]
     nets, animals, summary, page = results(tmp_path)
     assert (len(nets), nets["pattern"].count(), len(animals), summary["accuracy"]) == (
         2,
@@ -120,6 +127,30 @@ def test_two_nets_without_animals_still_get_their_table(study, tmp_path):
         None,
     )
     assert "The nets have no patterns" in page
+
+
+def test_proposals_are_owned_up_to_and_unblinding_outdates_the_result(study):
+    assign(study, study.images(), animal="", group="")
+    propose(study, study.images()[0], [[0, 5, 5, 0.9]], "m")
+    round_ = study.rounds.start("code", Scope.ALL, [], 0.124, (0, 255), {})
+    assert "until they are reviewed: 1 proposed net." in analyse_nets(study).summary
+    assert stored_analysis(study).is_current(study)
+    round_.unblind()
+    assert not stored_analysis(study).is_current(study)
+
+
+def test_only_decisions_of_people_count_as_blind_or_in_view(study):
+    def verdict():
+        return provenance_sections(study, {})[0].blocks[0].text
+
+    image = study.images()[0]
+    propose(study, image, [[0, 5, 5, 0.9]], "m")
+    set_counting_blind(study, True)
+    review.decide(study, review.undecided(study, image), Status.REJECTED)
+    assert verdict().startswith("All edits by hand (1) were made blind")
+    set_counting_blind(study, False)
+    study.history.undo(image.id)
+    assert verdict().endswith("and 1 with them in view.")
 
 
 @pytest.mark.parametrize(

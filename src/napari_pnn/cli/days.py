@@ -1,6 +1,7 @@
 """The command that follows spines over days."""
 
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 import napari_pnn as api
@@ -27,11 +28,13 @@ def _track(args: Namespace, progress: Progress) -> Outcome:
     from napari_pnn.study.store import is_study
 
     if len(args.paths) == 1 and is_study(Path(args.paths[0])):
-        with api.Study(args.paths[0]) as study:
-            return api.track_study(study, args.out, z_um=args.z_um, progress=progress)
+        z_um, args.z_um = args.z_um, None  # in a study it fills gaps, and need not agree
+        with options.open_study(args.paths[0], args) as study:
+            return api.track_study(study, args.out, z_um=z_um, progress=progress)
     if args.points is None:
         raise InputError(f"{args.paths[0]}: not a study; for images, name a table with --points")
-    table, outcome = api.track_files(
+    track = partial(
+        api.track_files,
         args.paths,
         args.points,
         units=args.units,
@@ -39,4 +42,4 @@ def _track(args: Namespace, progress: Progress) -> Outcome:
         options=options.read_options(args),
         progress=progress,
     )
-    return options.write_results(table, outcome, args.out, len(args.paths))
+    return options.write_table(args.out, track)

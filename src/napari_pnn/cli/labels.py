@@ -22,16 +22,18 @@ def register(commands: options.Commands) -> None:
     parser.add_argument("--axes", help="the order of columns without names, such as xy or zyx")
     parser.add_argument("--complete", action="store_true", help="no point is missing a label")
     parser.add_argument("--skip-bad-rows", action="store_true", help="import the rows that fit")
+    options.add_channel_and_series(parser)
 
     parser = options.add_command(commands, "export", _export)
     options.add_study(parser)
     options.add_out_folder(parser)
     parser.add_argument("--format", choices=_FORMATS, default="csv", help="csv unless given")
+    options.add_channel_and_series(parser)
 
 
 def _import(args: Namespace, progress: Progress) -> Outcome:
     """Add labels from tables, Fiji, Cell Counter, napari, VOC or YOLO to a study."""
-    with api.Study(args.study) as study:
+    with options.open_study(args.study, args) as study:
         return api.import_labels(
             study,
             args.labels,
@@ -48,5 +50,5 @@ def _import(args: Namespace, progress: Progress) -> Outcome:
 
 def _export(args: Namespace, progress: Progress) -> Outcome:
     """Write a study's tables, or its points for Fiji, a detector or a figure."""
-    with api.Study(args.study) as study:
+    with options.open_study(args.study, args) as study:
         return api.export_study(study, args.out, format=args.format, progress=progress)

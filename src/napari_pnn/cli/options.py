@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import napari_pnn as api
+from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.outcome import Outcome
 
@@ -77,10 +78,13 @@ def open_study(path: Path, args: argparse.Namespace) -> Study:
     return study
 
 
-def write_results(table: pd.DataFrame, outcome: Outcome, out: Path, inputs: int) -> Outcome:
-    """Write the table, but never in place of an earlier one when no input could be read."""
+def write_table(out: Path, make: Callable[[], tuple[pd.DataFrame, Outcome]]) -> Outcome:
+    """Check the name before the work: `--out *.tif` must not cost the first of those images."""
+    from napari_pnn.formats.images import SUFFIXES
     from napari_pnn.formats.tables import write_csv
 
-    if len(outcome.problems) < inputs:
-        write_csv(out, table)
+    if out.suffix.lower() in (*SUFFIXES, ".sqlite", ".xlsx", ".xls"):
+        raise InputError(f"{out}: --out is the table to write, so its name should end in .csv")
+    table, outcome = make()
+    write_csv(out, table)
     return outcome

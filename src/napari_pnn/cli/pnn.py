@@ -42,15 +42,19 @@ def register(commands: options.Commands) -> None:
 
 def _keypoints(args: Namespace, progress: Progress) -> Outcome:
     """List the keypoints of images, on their pixels as they are."""
-    table, outcome = api.keypoints_in_files(
-        args.images, options=options.read_options(args), bits=args.bits, progress=progress
+    reading = options.read_options(args)
+    find = partial(
+        api.keypoints_in_files, args.images, options=reading, bits=args.bits, progress=progress
     )
-    return options.write_results(table, outcome, args.out, len(args.images))
+    return options.write_table(args.out, find)
 
 
 def _detect(args: Namespace, progress: Progress) -> Outcome:
     """Propose nets in a study of whole fields."""
+    from napari_pnn.workflows.kinds import require_nets
+
     with options.open_study(args.study, args) as study:
+        require_nets(study)
         return api.detect_study(
             study, model=args.model, min_score=args.min_score, progress=progress
         )

@@ -1,6 +1,7 @@
 """The commands for dendritic spines."""
 
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 import napari_pnn as api
@@ -30,21 +31,24 @@ def register(commands: options.Commands) -> None:
 def _detect(args: Namespace, progress: Progress) -> Outcome:
     """Find the spines of images, or propose them in a study."""
     from napari_pnn.study.store import is_study
+    from napari_pnn.workflows.kinds import require_spines
 
     if len(args.paths) == 1 and is_study(Path(args.paths[0])):
         if args.out:
             raise InputError(f"{args.paths[0]}: a study keeps its points; `export` writes them out")
         with options.open_study(args.paths[0], args) as study:
+            require_spines(study)
             return api.detect_study(
                 study, model=args.model, min_score=args.min_score, progress=progress
             )
     if args.out is None:
         raise InputError(f"{args.paths[0]}: not a study; for images, name a table with --out")
-    table, outcome = api.detect_files(
+    detect = partial(
+        api.detect_files,
         args.paths,
         model=args.model,
         min_score=args.min_score,
         options=options.read_options(args),
         progress=progress,
     )
-    return options.write_results(table, outcome, args.out, len(args.paths))
+    return options.write_table(args.out, detect)

@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from base64 import b64encode
 from collections.abc import Sequence
 from datetime import datetime
@@ -86,7 +87,9 @@ class _Parts:
 
 def _svg(figure: Figure) -> bytes:
     # Text stays text, for editing; without a date or random ids, equal figures are equal files.
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "napari-pnn"}):
+    style = {"svg.fonttype": "none", "svg.hashsalt": "napari-pnn"}
+    with matplotlib.rc_context(style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw the text
         figure.savefig(file := io.BytesIO(), format="svg", dpi=200, metadata={"Date": None})
     return file.getvalue()
 

@@ -15,11 +15,13 @@ from napari_pnn.study.store import Study
 from napari_pnn.workflows.duplicates import pair_up
 from napari_pnn.workflows.images import ReadOptions, inspect_files, read_pixels
 from napari_pnn.workflows.models import find_model, use_model
-from napari_pnn.workflows.outcome import Outcome, counted, naming
+from napari_pnn.workflows.outcome import Outcome, counted, naming, require_some
 from napari_pnn.workflows.parallel import is_on_cluster, on_all_cores
 from napari_pnn.workflows.review import check_score, set_threshold
 from napari_pnn.workflows.tables import POSITION_COLUMNS, position_columns
 
+DETECT = "Detect"
+"""The action, as the log names it."""
 LOWEST_SCORE = 0.05
 """A study keeps proposals down to this score, so that the threshold can move without detecting."""
 
@@ -44,9 +46,11 @@ def detect_files(
         for image, found in _search_all(searches, problems, progress)
         for z, y, x, score in found
     ]
-    done = counted(len(images) + unread - len(problems), "image")
+    done = len(images) + unread - len(problems)
+    require_some(done, problems)
     table = pd.DataFrame(rows, columns=[*POSITION_COLUMNS, "score"])
-    return table, Outcome(f"Found {counted(len(table), 'spine')} in {done}.", problems)
+    summary = f"Found {counted(len(table), 'spine')} in {counted(done, 'image')}."
+    return table, Outcome(summary, problems)
 
 
 def detect_study(
@@ -64,6 +68,7 @@ def detect_study(
     """
     if study.kind is Kind.NETS:
         raise InputError(f"{study.folder}: its nets are cropped, so there are none to find")
+    check_score(min_score or 0)
     use_model(study, find_model(model, study))
     if min_score is not None:
         set_threshold(study, min_score)
@@ -89,7 +94,7 @@ def propose(study: Study, image: Image, found: list[list[float]], model: str) ->
     """
     details = {"origin": Origin.MODEL, "status": Status.PROPOSED, "model": model}
     new = [Point.at(image, (z, y, x), score=score, **details) for z, y, x, score in found]
-    with study.history.edit("Detect") as edit:
+    with study.history.edit(DETECT) as edit:
         present = study.points(image)
         decided = [point for point in present if point.status != Status.PROPOSED]
         repeats = pair_up(study.kind, image, new, decided)

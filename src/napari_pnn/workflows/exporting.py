@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from napari_pnn.errors import InputError
-from napari_pnn.formats.export_folder import OUTDATED, exporting_into
+from napari_pnn.formats.export_folder import exporting_into, results_into
 from napari_pnn.formats.tables import write_csv
 from napari_pnn.formats.workbooks import write_xlsx
 from napari_pnn.progress import Progress, silent, track
@@ -44,19 +44,24 @@ def export_study(
         if format in export_images.FORMATS:
             outcome = export_images.export_images(study, export.draft, format, progress)
         elif format == "prism":
-            write_tables(tables, export.draft, progress)
+            _write_tables(tables, export.draft, progress)
             outcome = Outcome(f"Wrote {counted(len(tables), 'table')} for Prism")
         else:
             outcome = _export_tables(study, export.draft, format, progress)
     summary = f"{outcome.summary} to {out / export_images.FORMATS.get(format, '')}."
     if format in ("csv", "xlsx") and study.rounds.open():
         summary += " Ratings of the open round follow once it is unblinded."
-    if export.set_aside:
-        summary += f" Moved {counted(len(export.set_aside), 'older file')} to {out / OUTDATED}."
-    return Outcome(summary, outcome.problems)
+    return Outcome(summary + export.remark, outcome.problems)
 
 
-def write_tables(tables: dict[str, pd.DataFrame], out: Path, progress: Progress = silent) -> None:
+def write_results(tables: dict[str, pd.DataFrame], out: Path) -> str:
+    """An analysis's tables. Says where they are, and if a file of the lab's had to make way."""
+    with results_into(out) as export:
+        _write_tables(tables, export.draft)
+    return f"The results are in {out}.{export.remark}"
+
+
+def _write_tables(tables: dict[str, pd.DataFrame], out: Path, progress: Progress = silent) -> None:
     for name, table in track(tables.items(), progress, "Writing tables"):
         write_csv(out / f"{name}.csv", table)
 
@@ -105,7 +110,7 @@ def _export_tables(study: Study, folder: Path, format: str, progress: Progress) 
     if format == "xlsx":
         write_xlsx(folder / "points.xlsx", tables, progress)
     else:
-        write_tables(tables, folder, progress)
+        _write_tables(tables, folder, progress)
     points = counted(len(tables["points"]), "accepted point")
     return Outcome(f"Wrote {points} and {len(tables) - 1} more tables")
 

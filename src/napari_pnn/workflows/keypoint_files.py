@@ -14,7 +14,7 @@ from napari_pnn.study.records import Image
 from napari_pnn.study.settings import Settings
 from napari_pnn.workflows.images import ReadOptions, inspect_files, read_pixels
 from napari_pnn.workflows.intensity_scale import brightest_pixel, full_scales
-from napari_pnn.workflows.outcome import Outcome, counted, noting
+from napari_pnn.workflows.outcome import Outcome, counted, noting, require_some
 from napari_pnn.workflows.parallel import on_all_cores
 
 _COLUMNS = ["y_px", "x_px", "sigma_px"]
@@ -52,6 +52,7 @@ def keypoints_in_files(
 
     jobs = list(zip(images, scales, strict=True))
     found = [t for t in on_all_cores(search, jobs, progress, "Finding keypoints") if t is not None]
+    require_some(len(found), problems)
     table = (pd.concat(found) if found else pd.DataFrame()).reindex(columns=["image", *_COLUMNS])
     summary = f"Found {counted(len(table), 'keypoint')} in {counted(len(found), 'image')}."
     return table, Outcome(summary, problems)

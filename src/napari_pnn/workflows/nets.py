@@ -9,7 +9,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from napari_pnn.errors import InputError
 from napari_pnn.pnn import crops, hnd
 from napari_pnn.progress import Progress, part, silent
 from napari_pnn.study.cache import Arrays
@@ -18,6 +17,7 @@ from napari_pnn.study.settings import Settings
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.images import read_pixels
 from napari_pnn.workflows.intensity_scale import study_full_scales
+from napari_pnn.workflows.kinds import require_nets
 from napari_pnn.workflows.net_measuring import Request, measure_nets, net_planes
 
 _HISTOGRAM_STEPS_PER_GREY = 4
@@ -59,8 +59,7 @@ class _Cropping(NamedTuple):
 
 
 def marked_nets(study: Study, image: Image | None = None) -> list[Point]:
-    if study.kind is Kind.SPINES:
-        raise InputError(f"{study.folder}: this is a study of spines, not of nets")
+    require_nets(study)
     return [point for point in study.points(image) if point.status == Status.ACCEPTED]
 
 

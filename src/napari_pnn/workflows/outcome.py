@@ -30,6 +30,12 @@ def noting(problems: list[str], about: str = "") -> Iterator[None]:
         problems.append(naming(about, error) if about else str(error))
 
 
+def require_some(done: int, problems: Sequence[str]) -> None:
+    """Work of which nothing succeeded has failed, so that no empty result replaces a good one."""
+    if problems and not done:
+        raise InputError(some_of(problems))
+
+
 def naming(file: Path | str, error: InputError) -> str:
     """The error's message, led by the file unless it names that already."""
     return str(error) if Path(file).name in str(error) else f"{file}: {error}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from napari_pnn.errors import InputError
+from napari_pnn.errors import InputError, StorageError
 from napari_pnn.pnn.patterns import find_patterns, nearest_patterns
 from napari_pnn.progress import Progress, part, silent
 from napari_pnn.study.cache import digest
@@ -15,6 +15,7 @@ from napari_pnn.study.settings import Settings
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.nets import Net, describe_nets, display_range
 from napari_pnn.workflows.outcome import Outcome, counted
+from napari_pnn.workflows.review import awaiting_review
 from napari_pnn.workflows.tables import POSITION_COLUMNS, position_columns, table_of
 
 DESCRIPTOR_SETTINGS = (
@@ -60,8 +61,7 @@ def cluster_nets(study: Study, *, progress: Progress = silent) -> tuple[list[Net
     described = describe_nets(study, progress=part(progress, 0, 0.9))
     nets = [net for net in described if not net.point.excluded]
     if not nets:
-        cause = "no nets are marked yet; click on each net to mark it"
-        raise InputError(f"{study.folder}: {'every net is excluded' if described else cause}")
+        raise InputError(f"{study.folder}: {_why_no_nets(study, described)}")
     progress(0.9, "Finding patterns")
     labels, centres = _patterns_of(nets, settings)
     ids = [net.point.id for net in nets]
@@ -69,6 +69,20 @@ def cluster_nets(study: Study, *, progress: Progress = silent) -> tuple[list[Net
     if not (earlier := stored_clustering(study)) or earlier.inputs != inputs:
         study.record_fact("clustering", vars(clustering), "Find patterns")
     return nets, clustering
+
+
+def cluster_if_possible(
+    study: Study, progress: Progress
+) -> tuple[list[Net], Clustering | None, list[str]]:
+    """Nets that cannot be sorted into patterns are still measured, with a warning."""
+    try:
+        return *cluster_nets(study, progress=progress), []
+    except StorageError:
+        raise
+    except InputError as error:
+        if nets := [net for net in describe_nets(study) if not net.point.excluded]:
+            return nets, None, [f"The nets have no patterns. {error}"]
+        raise
 
 
 def sort_into_patterns(study: Study, *, progress: Progress = silent) -> Outcome:
@@ -100,6 +114,14 @@ def net_table(nets: Sequence[Net], clustering: Clustering) -> pd.DataFrame:
         rows.append((net.image, row))
     leading = ("image", "animal", "group", "keypoints", "pattern", *bins)
     return table_of(rows, (*leading, "flags", "id", *POSITION_COLUMNS[1:], "full_scale"))
+
+
+def _why_no_nets(study: Study, described: Sequence[Net]) -> str:
+    if described:
+        return "every net is excluded"
+    if waiting := awaiting_review(study):
+        return f"no nets are accepted yet; review the {counted(waiting, 'proposed net')} first"
+    return "no nets are marked yet; click on each net to mark it"
 
 
 def _patterns_of(nets: Sequence[Net], settings: Settings) -> tuple[np.ndarray, np.ndarray]:

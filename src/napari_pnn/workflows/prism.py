@@ -14,7 +14,7 @@ from napari_pnn.study.store import Study
 from napari_pnn.workflows.dendrites.layout import without_z_step
 from napari_pnn.workflows.dendrites.measuring import Census
 from napari_pnn.workflows.dendrites.tables import dendrite_rows
-from napari_pnn.workflows.patterns import cluster_nets
+from napari_pnn.workflows.patterns import cluster_if_possible
 
 
 class Value(NamedTuple):
@@ -29,7 +29,7 @@ def prism_tables(study: Study, progress: Progress) -> dict[str, pd.DataFrame]:
     measures = {} if study.kind is Kind.NETS else {"count": list(_counts(study))}
     if study.kind is Kind.SPINES:
         measures["spines_per_um"] = list(_densities(study))
-    elif study.tallies():
+    elif any(not excluded for (excluded,) in study.accepted_values("excluded")):
         measures |= _net_measures(study, progress)
     tables = {}
     for name, values in measures.items():
@@ -80,9 +80,11 @@ def _densities(study: Study) -> Iterator[Value]:
 
 
 def _net_measures(study: Study, progress: Progress) -> dict[str, list[Value]]:
-    nets, clustering = cluster_nets(study, progress=progress)
-    patterns = list(zip(nets, clustering.patterns, strict=True))
+    nets, clustering, _ = cluster_if_possible(study, progress)
     measures = {"keypoints": [Value(net.image, len(net.keypoints)) for net in nets]}
+    if clustering is None:
+        return measures
+    patterns = list(zip(nets, clustering.patterns, strict=True))
     for number in range(1, clustering.count + 1):
         percent = [Value(net.image, 100.0 * (pattern == number)) for net, pattern in patterns]
         measures[f"pattern_{number}_percent"] = percent

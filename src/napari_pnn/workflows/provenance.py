@@ -1,18 +1,21 @@
 """What every report ends with: what was done blind, the settings and the versions."""
 
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 
 import pandas as pd
 
 from napari_pnn.report.blocks import Paragraph, Section, Table
 from napari_pnn.study.store import Study
+from napari_pnn.workflows.dendrites.proposing import PROPOSE_DENDRITES
+from napari_pnn.workflows.detection import DETECT
 
 _PACKAGES = (
     *("napari-pnn", "numpy", "scipy", "pandas", "numba", "scikit-learn", "scikit-image"),
     *("opencv-python-headless", "torch", "matplotlib"),
 )
+_MACHINE_ACTIONS = (DETECT, PROPOSE_DENDRITES)
 
 
 def versions() -> dict[str, str]:
@@ -35,22 +38,11 @@ def _blinding(study: Study) -> Section:
         study.history.entries(), columns=["time", "author", "action", "blind", "image"]
     )
     log["blind"] = log["blind"].astype(bool)
-    on_images = log[log["image"].notna()]
-    blind, edits = int(on_images["blind"].sum()), len(on_images)
-    if not edits:
-        text = "No single image was edited."
-    elif blind == edits:
-        text = f"All edits to single images ({edits:,}) were made blind to file, animal and group."
-    else:
-        text = (
-            f"Of {edits:,} edits to single images, {blind:,} were made blind to file, animal and "
-            f"group, and {edits - blind:,} with them in view."
-        )
     actions = log.groupby("action", sort=False)["blind"].agg(blind="sum", times="size")
     return Section(
         "What was done blind",
         [
-            Paragraph(text, is_warning=blind < edits),
+            *_verdict(log),
             Table(
                 "actions",
                 "Every kind of action in the study's log, and how often it was done blind.",
@@ -60,3 +52,24 @@ def _blinding(study: Study) -> Section:
             Table("log", "The whole log, with times in UTC.", log, is_folded=True),
         ],
     )
+
+
+def _verdict(log: pd.DataFrame) -> Iterator[Paragraph]:
+    """On people's decisions only: the machine knows nothing of groups, whatever is on screen."""
+    action = log["action"].astype(str).str.replace(r"^(Undo|Redo): ", "", regex=True)
+    is_import = action.str.startswith("Import ")
+    is_on_images = action.isin(action[log["image"].notna()]) | action.str.match("(Ex|In)clude ")
+    by_hand = log[is_on_images & ~is_import & ~action.isin(_MACHINE_ACTIONS)]
+    blind, edits = int(by_hand["blind"].sum()), len(by_hand)
+    if not edits:
+        yield Paragraph("No image was edited by hand.")
+    elif blind == edits:
+        yield Paragraph(f"All edits by hand ({edits:,}) were made blind to file, animal and group.")
+    else:
+        yield Paragraph(
+            f"Of {edits:,} edits by hand, {blind:,} were made blind to file, animal and group, "
+            f"and {edits - blind:,} with them in view.",
+            is_warning=True,
+        )
+    if is_import.any():
+        yield Paragraph("Whether what was imported had been marked blind is not known.")

@@ -58,6 +58,11 @@ def undecided(study: Study, image: Image) -> list[Point]:
     return [point for point in study.points(image) if point.is_undecided(threshold)]
 
 
+def awaiting_review(study: Study) -> int:
+    """How many proposals are undecided in the whole study."""
+    return sum(tally.undecided for tally in study.tallies().values())
+
+
 def mark_complete(study: Study, image: Image, rest: Status | None = None) -> None:
     """Declare that the accepted points are all there are. `rest` settles what is undecided."""
     with study.history.edit("Mark the image complete") as edit:

@@ -15,8 +15,9 @@ from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.days.courses import Course, Fate, Side
 from napari_pnn.workflows.days.sites import register_site, sites_of
-from napari_pnn.workflows.exporting import write_tables
-from napari_pnn.workflows.outcome import Outcome, counted, noting
+from napari_pnn.workflows.exporting import write_results
+from napari_pnn.workflows.kinds import require_spines
+from napari_pnn.workflows.outcome import Outcome, counted, noting, require_some
 from napari_pnn.workflows.tables import POSITION_COLUMNS, position_columns, table_of
 
 _Rows = Iterator[tuple[Image, dict[str, Any]]]
@@ -32,6 +33,7 @@ def track_study(
     study: Study, out: str | Path, *, z_um: float | None = None, progress: Progress = silent
 ) -> Outcome:
     """Write tracks.csv, turnover.csv, survival.csv and a report, for every site of the study."""
+    require_spines(study)
     if not (sites := sites_of(study.images())):
         raise InputError(f"{study.folder}: no two images share an animal and a `site` column")
     problems: list[str] = []
@@ -40,14 +42,13 @@ def track_study(
         share = part(progress, done / len(sites), (done + 1) / len(sites))
         with noting(problems):
             courses.append(Course.of(study, register_site(study, site, z_um=z_um, progress=share)))
-    if not courses:
-        raise InputError(problems[0])
+    require_some(len(courses), problems)
     tables = {
         "tracks": table_of((row for each in courses for row in _tracks(each)), _TRACKS),
         "turnover": table_of((row for each in courses for row in turnover_rows(each)), _TURNOVER),
         "survival": table_of((row for each in courses for row in _survival(each)), _SURVIVAL),
     }
-    write_tables(tables, Path(out))
+    where = write_results(tables, Path(out))
     caveats = list(problems)
     if unreviewed := tables["turnover"]["not_reviewed"].sum():
         caveats.append(
@@ -55,7 +56,7 @@ def track_study(
             "of the two days is not marked complete."
         )
     _write_report(study, Path(out) / "turnover", tables["turnover"], caveats)
-    summary = f"Followed the spines of {counted(len(courses), 'site')}. The results are in {out}."
+    summary = f"Followed the spines of {counted(len(courses), 'site')}. {where}"
     return Outcome(" ".join([summary, *caveats[len(problems) :]]), problems)
 
 

@@ -10,7 +10,7 @@ from napari_pnn.workflows.dendrites.layout import ready_to_measure
 from napari_pnn.workflows.dendrites.measuring import Census, measure_places
 from napari_pnn.workflows.dendrites.proposing import propose_dendrites
 from napari_pnn.workflows.dendrites.tables import SpineTables, column_for
-from napari_pnn.workflows.exporting import write_tables
+from napari_pnn.workflows.exporting import write_results
 from napari_pnn.workflows.outcome import Outcome, counted
 
 _DECIMALS = 4
@@ -63,9 +63,8 @@ def analyse_spines(
         # `images.csv` is the name of an exported table, which may lie in the same folder.
         names = {"images": "densities_by_image"}
         files = {names.get(k, k): table.round(_DECIMALS) for k, table in vars(tables).items()}
-        write_tables(files, Path(out))
+        lines.append(write_results(files, Path(out)))
         write_spine_report(study, Path(out), tables, [*gaps, *problems], by)
-        lines.append(f"The results are in {out}.")
     return SpineAnalysis(" ".join(lines), problems, tables=tables, gaps=gaps, revision=revision)
 
 

@@ -17,6 +17,9 @@ from napari_pnn.workflows.dendrites.layout import ready_to_measure
 from napari_pnn.workflows.images import read_pixels
 from napari_pnn.workflows.outcome import Outcome, counted
 
+PROPOSE_DENDRITES = "Propose dendrites"
+"""The action, as the log names it."""
+
 
 def propose_dendrites(
     study: Study,
@@ -51,7 +54,7 @@ def _find(file: Path, image: Image, known: list[Leg]) -> Arrays:
 
 
 def _replace_proposals(study: Study, image: Image, found: list[list[Leg]]) -> None:
-    with study.history.edit("Propose dendrites") as edit:
+    with study.history.edit(PROPOSE_DENDRITES) as edit:
         for dendrite in study.records(Dendrite, image):
             if dendrite.legs in found:  # proposed again, so it keeps its number
                 found.remove(dendrite.legs)

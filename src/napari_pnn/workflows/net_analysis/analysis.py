@@ -6,10 +6,9 @@ from pathlib import Path
 
 from napari_pnn.progress import Progress, part, silent
 from napari_pnn.study.store import Study
+from napari_pnn.workflows.exporting import write_results
 from napari_pnn.workflows.net_analysis import choices
-from napari_pnn.workflows.net_analysis.results import (
-    NetAnalysis,
-)
+from napari_pnn.workflows.net_analysis.results import NetAnalysis
 from napari_pnn.workflows.net_analysis.settings import ClassifierSettings
 from napari_pnn.workflows.outcome import Outcome, counted
 
@@ -43,9 +42,10 @@ def analyse_nets(
     try:
         if out is not None:
             progress(0.85, "Writing the report")
+            tables = {"nets": found.net_table, "animals": found.animal_table}
+            summary += f" {write_results(tables, Path(out))}"
             report = write_findings(study, found, Path(out))
             analysis = replace(analysis, report=str(report.resolve()))
-            summary += f" The results are in {out}."
     finally:
         analysis.store(study)
     return Outcome(summary)

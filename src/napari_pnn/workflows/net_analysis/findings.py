@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_pnn.errors import InputError, StorageError
 from napari_pnn.progress import Progress, part
 from napari_pnn.report.blocks import Section, Table
 from napari_pnn.report.comparison import MOST_GROUPS, comparison_section
@@ -28,8 +27,10 @@ from napari_pnn.workflows.net_analysis.results import (
 from napari_pnn.workflows.net_analysis.settings import ClassifierSettings
 from napari_pnn.workflows.net_intensity import net_intensities
 from napari_pnn.workflows.net_regions import density_table
-from napari_pnn.workflows.nets import Net, describe_nets
-from napari_pnn.workflows.patterns import Clustering, cluster_nets
+from napari_pnn.workflows.nets import Net
+from napari_pnn.workflows.outcome import counted
+from napari_pnn.workflows.patterns import Clustering, cluster_if_possible
+from napari_pnn.workflows.review import awaiting_review
 
 _BRIGHTNESS = {"wfa_intensity": "WFA intensity (0–255)", "keypoints": "Keypoints a net"}
 _DENSITIES = {
@@ -59,7 +60,8 @@ def find(
 ) -> Findings:
     inputs, seed = analysis_inputs(study), study.settings.seed
     used = describing_settings(study) | asdict(settings)
-    nets, clustering, warnings = _cluster(study, part(progress, 0, 0.5))
+    unreviewed = _review_warnings(study)
+    nets, clustering, warnings = cluster_if_possible(study, part(progress, 0, 0.5))
     intensities = net_intensities(study, nets, progress=part(progress, 0.5, 0.75))
     table = tables.nets_with_measures(nets, clustering, intensities)
     shares = tables.pattern_indicators(table, clustering)
@@ -74,7 +76,7 @@ def find(
     acquisition = acquisition_table(nets, intensities["noise"].tolist())
     confounds = acquisition_warnings(acquisition) if len(group_names(table)) <= MOST_GROUPS else []
     analysis = NetAnalysis(
-        inputs, used, by, whole, subsets, _tests(comparisons), [*warnings, *confounds]
+        inputs, used, by, whole, subsets, _tests(comparisons), [*unreviewed, *warnings, *confounds]
     )
     extras = [
         tables.column_of(items, name) for name in choices.extra_columns(n.image for n in nets)
@@ -83,16 +85,10 @@ def find(
     return Findings(analysis, nets, clustering, table, animals, comparisons, acquisition, confounds)
 
 
-def _cluster(study: Study, progress: Progress) -> tuple[list[Net], Clustering | None, list[str]]:
-    """Nets that cannot be sorted into patterns are still measured, with a warning."""
-    try:
-        return *cluster_nets(study, progress=progress), []
-    except StorageError:
-        raise
-    except InputError as error:
-        if nets := [net for net in describe_nets(study) if not net.point.excluded]:
-            return nets, None, [f"The nets have no patterns. {error}"]
-        raise
+def _review_warnings(study: Study) -> list[str]:
+    if not (waiting := awaiting_review(study)):
+        return []
+    return [f"Left out until they are reviewed: {counted(waiting, 'proposed net')}."]
 
 
 def _classify(

@@ -8,10 +8,11 @@ import pandas as pd
 from napari_pnn.report.wording import MISSING, listed, p_text
 from napari_pnn.stats import ALPHA
 from napari_pnn.study.cache import digest
-from napari_pnn.study.records import Detection, Shape, Status
+from napari_pnn.study.records import Detection, Shape
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.net_analysis.settings import HEADLINE_SIZE, ClassifierSettings
 from napari_pnn.workflows.patterns import DESCRIPTOR_SETTINGS
+from napari_pnn.workflows.review import awaiting_review
 
 HND, INTENSITY, KEYPOINTS = "HND patterns", "WFA intensity", "Keypoint count"
 Rows = list[dict[str, Any]]
@@ -191,17 +192,17 @@ def describing_settings(study: Study) -> dict[str, Any]:
 
 
 def analysis_inputs(study: Study) -> str:
-    """A digest of all that an edit can change and the analysis reads."""
+    """A digest of all that a user can change and the analysis or its report reads."""
     images = [
         (i.id, i.pixel_identity, i.pixel_um, i.animal, i.group, i.extras, i.acquisition)
         for i in study.images()
     ]
-    nets = [
-        (p.id, p.position, p.tag, p.excluded) for p in study.points() if p.status == Status.ACCEPTED
-    ]
+    nets = study.accepted_values("id", "z", "y", "x", "tag", "excluded")
     shapes = [vars(shape) for shape in study.records(Shape)]
     settings = describing_settings(study), asdict(study.settings_for(ClassifierSettings))
-    return digest(settings, images, nets, shapes, shapes and _density_inputs(study))
+    unblinded = [round_.id for round_ in study.rounds.all() if round_.is_unblinded]
+    density = shapes and _density_inputs(study)
+    return digest(settings, images, nets, shapes, density, unblinded, awaiting_review(study))
 
 
 def _density_inputs(study: Study) -> object:

@@ -1,4 +1,4 @@
-"""Writing `nets.csv`, `animals.csv`, `summary.json` and `report.html`."""
+"""Writing `summary.json` and `report.html`."""
 
 import json
 from dataclasses import asdict
@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from napari_pnn.formats.atomic import replacing
-from napari_pnn.formats.tables import write_csv
 from napari_pnn.report.blocks import Block, Paragraph, Plot, Section
 from napari_pnn.report.page import write_report
 from napari_pnn.study.store import Study
@@ -30,8 +29,6 @@ def write_findings(study: Study, found: Findings, out: Path) -> Path:
     """Returns the report's file."""
     analysis, exclusions = found.analysis, tables.exclusion_table(study)
     methods = methods_paragraph(found, exclusions["excluded"].sum())
-    write_csv(out / "nets.csv", found.net_table)
-    write_csv(out / "animals.csv", found.animal_table)
     _write_summary(out / "summary.json", analysis, methods)
     report = [
         sections.summary_section(analysis, found.nets),

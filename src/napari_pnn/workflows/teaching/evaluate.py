@@ -14,7 +14,7 @@ from napari_pnn.progress import Progress, silent, track
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.images import check_size, load_stack
 from napari_pnn.workflows.models import find_model, threshold_of
-from napari_pnn.workflows.outcome import counted, noting, some_of
+from napari_pnn.workflows.outcome import counted, noting, require_some
 from napari_pnn.workflows.tables import POSITION_COLUMNS, position_columns
 from napari_pnn.workflows.teaching.lessons import TARGETS, Target, lessons_of
 from napari_pnn.workflows.teaching.marking import ENOUGH_LABELS, Marks, mark_model
@@ -59,7 +59,7 @@ class Evaluation:
             ]
             lines += [f"That is too few {noun}s to rely on."] * (labels < ENOUGH_LABELS)
         else:
-            lines += ["Precision, F1 and AP are unknown until an image or region is complete."]
+            lines += ["Precision, F1 and AP are unknown until an image, or a part, is complete."]
         if decided.labels > labels:
             overall = figures(decided, self.threshold)
             lines += [
@@ -117,8 +117,7 @@ def evaluate_model(
     for lesson in track(lessons, progress, "Evaluating"):
         with noting(problems, about=Path(lesson.image.path).name):
             marks.append(mark_model(loaded, lesson, load_stack(study, lesson.image), target))
-    if not marks:
-        raise InputError(some_of(problems))
+    require_some(len(marks), problems)
     seen = seen_by(study, loaded.card.digest)
     return Evaluation(loaded.card.name, threshold, target, marks, seen, problems)
 
