@@ -20,6 +20,11 @@ from .workflows.exporting import export_study as export_study
 from .workflows.images import ReadOptions as ReadOptions
 from .workflows.importing import import_labels as import_labels
 from .workflows.keypoint_files import keypoints_in_files as keypoints_in_files
+from .workflows.models import find_model as find_model
+from .workflows.models import give_model as give_model
+from .workflows.models import list_models as list_models
+from .workflows.models import switch_model as switch_model
+from .workflows.models import take_model as take_model
 from .workflows.name_parts import assign_from_names as assign_from_names
 from .workflows.net_analysis.analysis import analyse_nets as analyse_nets
 from .workflows.net_analysis.results import stored_analysis as stored_analysis
