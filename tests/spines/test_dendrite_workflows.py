@@ -12,11 +12,13 @@ from napari_pnn.formats.swc import read_swc
 from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.study.records import Status
 from napari_pnn.workflows import detection, review, tags
+from napari_pnn.workflows.animals import calibrate
 from napari_pnn.workflows.dendrites import editing, measuring
 from napari_pnn.workflows.dendrites.analysis import analyse_spines
 from napari_pnn.workflows.dendrites.layout import Layout
 from napari_pnn.workflows.dendrites.proposing import propose_dendrites
 from napari_pnn.workflows.dendrites.swc_files import export_swc, import_swc
+from napari_pnn.workflows.exporting import image_table
 from napari_pnn.workflows.studies import change_settings
 from napari_pnn.workflows.teaching.lessons import lessons_of
 from tests.spines.scenes import HEADS, LOWER, SPINES, UPPER, draw, recorded, two_dendrite_study
@@ -93,6 +95,17 @@ def test_groups_are_compared_on_animals_within_a_column(tmp_path):
     test = pd.read_csv(tmp_path / "out/tables/reviewed-tests.csv").iloc[0]
     assert (test["subset"], test["measure"], test["animals_a"]) == ("apical", "spines_per_um", 2)
     assert test["difference"] == pytest.approx(2 / 26, rel=0.01)
+
+
+def test_automatic_counts_of_another_scale_or_model_are_missing_in_every_table(study):
+    a, b = study.images()
+    for image in (a, b):
+        detect(study, image)
+    calibrate(study, [b], pixel_um=0.2)
+    assert measuring.Census.of(study, study.image(b.id)).automatic is None
+    assert image_table(study)["automatic_count"].isna().tolist() == [False, True]
+    change_settings(study, model="another")
+    assert image_table(study)["automatic_count"].isna().all()
 
 
 def test_a_bare_study_gets_what_can_be_had(spines, tmp_path):

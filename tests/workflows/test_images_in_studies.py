@@ -9,7 +9,8 @@ from napari_pnn import Study, new_study
 from napari_pnn.cli import main
 from napari_pnn.errors import InputError
 from napari_pnn.formats.images import write_tiff
-from napari_pnn.workflows.images import ImageFinder, ReadOptions, inspect_files, load_stack
+from napari_pnn.workflows.image_finder import ImageFinder
+from napari_pnn.workflows.images import ReadOptions, inspect_files, load_stack
 from napari_pnn.workflows.name_parts import assign_from_names
 from napari_pnn.workflows.relinking import relink
 from napari_pnn.workflows.studies import add_images

@@ -6,6 +6,7 @@ from napari_pnn import InputError, MissingChoiceError, export_study, import_labe
 from napari_pnn.study.records import Status
 from napari_pnn.workflows import review
 from napari_pnn.workflows.detection import propose
+from napari_pnn.workflows.studies import change_settings
 from tests.builders import blank_study
 
 
@@ -74,7 +75,7 @@ def test_a_table_that_names_no_image_asks_for_one(spines, labels):
 
 def test_only_reviewed_points_are_truth_and_unreviewed_counts_are_missing(spines):
     a, b = spines.images()
-    review.set_threshold(spines, 0.5)
+    change_settings(spines, model="m", threshold=0.5)
     for image in (a, b):
         propose(spines, image, [[1, 10, 10, 0.9], [1, 10, 50, 0.7], [1, 50, 50, 0.2]], "m")
     review.decide(spines, spines.points(a)[:1], Status.REJECTED)

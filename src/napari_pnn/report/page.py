@@ -87,8 +87,10 @@ class _Parts:
 
 def _svg(figure: Figure) -> bytes:
     # Text stays text, for editing; without a date or random ids, equal figures are equal files.
-    style = {"svg.fonttype": "none", "svg.hashsalt": "napari-pnn"}
-    with matplotlib.rc_context(style), warnings.catch_warnings():
+    with (
+        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "napari-pnn"}),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw the text
         figure.savefig(file := io.BytesIO(), format="svg", dpi=200, metadata={"Date": None})
     return file.getvalue()

@@ -14,7 +14,7 @@ from napari_pnn.errors import InputError
 from napari_pnn.study.database import Database, quoted
 from napari_pnn.study.history import History, R
 from napari_pnn.study.ratings import Rounds
-from napari_pnn.study.records import Detection, Image, ImportedLabel, Kind, Point, Shape
+from napari_pnn.study.records import Detection, Image, ImportedLabel, Kind, Point, Position, Shape
 from napari_pnn.study.settings import Settings
 
 STUDY_FILE = "study.sqlite"
@@ -151,6 +151,16 @@ class Study:
 
     def detection(self, image: Image) -> Detection | None:
         return next(iter(self.records(Detection, image)), None)
+
+    def automatic_positions(self, image: Image) -> list[Position] | None:
+        """What the study's model found at the study's threshold, whatever people made of it.
+
+        None if that model has not looked at the image, or did so at another pixel size.
+        """
+        run, settings = self.detection(image), self.settings
+        if run is None or (run.model, run.pixel_um) != (settings.model, image.pixel_um):
+            return None
+        return [(z, y, x) for z, y, x, score in run.found if score >= settings.threshold]
 
     def shapes(self, role: str, image: Image | None = None) -> list[Shape]:
         return [shape for shape in self.records(Shape, image) if shape.role == role]

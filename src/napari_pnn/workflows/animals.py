@@ -9,7 +9,8 @@ from napari_pnn.formats.animals import read_animal_table
 from napari_pnn.study.history import Edit
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.images import ImageFinder, check_size
+from napari_pnn.workflows.image_finder import ImageFinder
+from napari_pnn.workflows.images import check_size
 from napari_pnn.workflows.outcome import Outcome, counted, some_of
 
 

@@ -78,10 +78,10 @@ def point_table(study: Study, points: Iterable[Point]) -> pd.DataFrame:
 
 def image_table(study: Study) -> pd.DataFrame:
     """Counts by image. A count that was not made is missing, not zero."""
-    tallies, threshold = study.tallies(), study.settings.threshold
+    tallies, settings = study.tallies(), study.settings
     rows = []
     for image in study.images():
-        tally, detection = tallies.get(image.id, Tally()), study.detection(image)
+        tally = tallies.get(image.id, Tally())
         row = {
             **vars(tally),
             "pixel_um": image.pixel_um,
@@ -89,9 +89,9 @@ def image_table(study: Study) -> pd.DataFrame:
             "complete": bool(image.complete),
             "reviewed_count": tally.accepted if image.complete else None,
         }
-        if detection:
-            automatic = sum(score >= threshold for *_, score in detection.found)
-            row |= {"automatic_count": automatic, "model": detection.model, "threshold": threshold}
+        if (automatic := study.automatic_positions(image)) is not None:
+            row["automatic_count"] = len(automatic)
+            row |= {"model": settings.model, "threshold": settings.threshold}
         rows.append((image, row))
     columns = (
         *("image", "animal", "group", "complete", "reviewed_count", "automatic_count"),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from napari_pnn.errors import InputError
 from napari_pnn.formats.labels.label import ask_first_plane
 from napari_pnn.study.records import Image
-from napari_pnn.workflows.images import ImageFinder
+from napari_pnn.workflows.image_finder import ImageFinder
 
 _WORD = "(?:roi_?set|rois?|cellcounter|results|points|multipoint|labels?|annotations?|spines|nets)"
 _ADDED_WORD = re.compile(rf"^{_WORD}(?:[ _-]+|$)|[ _.-]+{_WORD}$", re.IGNORECASE)

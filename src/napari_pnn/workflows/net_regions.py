@@ -11,7 +11,7 @@ import shapely
 
 from napari_pnn.errors import InputError
 from napari_pnn.formats.regions import read_regions
-from napari_pnn.study.records import Image, Shape, Status
+from napari_pnn.study.records import Image, Position, Shape, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.outcome import Outcome, counted
 from napari_pnn.workflows.tables import table_of
@@ -79,32 +79,25 @@ def _densities(study: Study, image: Image, shapes: Sequence[Shape]) -> list[dict
     named = defaultdict(list)
     for shape in shapes:
         named[shape.name or UNNAMED].append(shape)
-    centres = {"reviewed": _reviewed(study, image), "automatic": _automatic(study, image)}
+    centres = {"reviewed": _reviewed(study, image), "automatic": study.automatic_positions(image)}
     rows = []
     for name, parts in named.items():
         area = _covered(parts, image)
         area_mm2 = area.area * (image.pixel_um / 1000) ** 2
         row: dict[str, Any] = {"region": name, "area_mm2": area_mm2}
-        for way, yx in centres.items():
-            if yx is not None and area_mm2:
-                count = int(shapely.intersects_xy(area, *np.reshape(yx, (-1, 2)).T).sum())
+        for way, zyx in centres.items():
+            if zyx is not None and area_mm2:
+                count = int(shapely.intersects_xy(area, *np.reshape(zyx, (-1, 3)).T[1:]).sum())
                 row |= {f"nets_{way}": count, f"per_mm2_{way}": count / area_mm2}
         rows.append(row)
     return rows
 
 
-def _reviewed(study: Study, image: Image) -> list[tuple[float, float]] | None:
+def _reviewed(study: Study, image: Image) -> list[Position] | None:
     if not image.complete:
         return None
     nets = (p for p in study.points(image) if p.status == Status.ACCEPTED and not p.excluded)
-    return [(net.y, net.x) for net in nets]
-
-
-def _automatic(study: Study, image: Image) -> list[tuple[float, float]] | None:
-    run, settings = study.detection(image), study.settings
-    if run is None or (run.model, run.pixel_um) != (settings.model, image.pixel_um):
-        return None
-    return [(y, x) for _, y, x, score in run.found if score >= settings.threshold]
+    return [net.position for net in nets]
 
 
 def _covered(shapes: Sequence[Shape], image: Image) -> shapely.Geometry:

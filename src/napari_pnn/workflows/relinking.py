@@ -14,7 +14,7 @@ from napari_pnn.formats.images import find_images, fingerprint, list_series
 from napari_pnn.progress import Progress, silent, track
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.images import ImageFinder
+from napari_pnn.workflows.image_finder import ImageFinder
 from napari_pnn.workflows.outcome import Outcome, counted, noting
 
 

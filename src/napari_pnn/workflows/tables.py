@@ -9,6 +9,8 @@ import pandas as pd
 from napari_pnn.study.records import Image, ImportedLabel, Point, Position
 
 POSITION_COLUMNS = ("image", "z_px", "y_px", "x_px", "z_um", "y_um", "x_um")
+LAB_SUFFIX = "_table"
+"""Marks a lab's own column that is named like one of ours."""
 _DECIMALS = 4
 
 
@@ -20,11 +22,16 @@ def position_columns(image: Image, position: Position) -> dict[str, Any]:
     return dict(zip(POSITION_COLUMNS, (image.name, *rounded), strict=True))
 
 
+def extra_columns(images: Iterable[Image]) -> list[str]:
+    """The names of the lab's own columns."""
+    return list(dict.fromkeys(name for image in images for name in image.extras))
+
+
 def table_of(rows: Iterable[tuple[Image, dict[str, Any]]], columns: Sequence[str]) -> pd.DataFrame:
     """The rows with their image's name, animal, group and, last, the lab's own columns."""
 
     def filled(image: Image, row: dict[str, Any]) -> dict[str, Any]:
-        extras = {f"{k}_table" if k in columns else k: v for k, v in image.extras.items()}
+        extras = {k + LAB_SUFFIX if k in columns else k: v for k, v in image.extras.items()}
         names.update(dict.fromkeys(extras))
         return {"image": image.name, "animal": image.animal, "group": image.group, **extras, **row}
 

@@ -26,6 +26,8 @@ class Side:
     """One day's points, as seen from the day before or after."""
 
     fates: list[Fate]
+    in_view: np.ndarray
+    """Whether the other day's image holds the place."""
     counted: np.ndarray
     """Whether a person has marked the place complete on both days. Only then is a fate known."""
 
@@ -95,7 +97,8 @@ class _Day:
             for row, seen in enumerate(in_view)
         ]
         here = self.places_um / self.image.voxel_um
-        return Side(fates, in_view & self.is_complete_at(here) & other.is_complete_at(there))
+        is_complete = self.is_complete_at(here) & other.is_complete_at(there)
+        return Side(fates, in_view, in_view & is_complete)
 
     def is_complete_at(self, positions: np.ndarray) -> np.ndarray:
         return self.layout.is_complete_at(positions) | bool(self.image.complete)

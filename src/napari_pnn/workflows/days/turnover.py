@@ -52,7 +52,7 @@ def track_study(
     caveats = list(problems)
     if unreviewed := tables["turnover"]["not_reviewed"].sum():
         caveats.append(
-            f"{counted(unreviewed, 'change or link')} left out of the rates, for lying where one "
+            f"{counted(unreviewed, 'spine')} left out of the rates, for lying where one "
             "of the two days is not marked complete."
         )
     _write_report(study, Path(out) / "turnover", tables["turnover"], caveats)
@@ -67,7 +67,9 @@ def turnover_rows(course: Course) -> _Rows:
         before, after = _tally(interval.earlier), _tally(interval.later)
         stable, lost, gained = before[Fate.STABLE], before[Fate.LOST], after[Fate.GAINED]
         every = Counter(interval.earlier.fates + interval.later.fates)
-        seen = len(interval.links) + every[Fate.LOST] + every[Fate.GAINED]
+        # Had such a spine been lost, nobody could tell, so it must not count as stable either.
+        at_edge = sum(not interval.earlier.in_view[row] for row, _ in interval.links)
+        seen = len(interval.links) - at_edge + every[Fate.LOST] + every[Fate.GAINED]
         row = {
             "days_apart": site.days[day] - site.days[day - 1],
             "stable": stable,
@@ -77,7 +79,7 @@ def turnover_rows(course: Course) -> _Rows:
             "lost_share": _share(lost, stable + lost),
             "turnover": _share(gained + lost, 2 * stable + gained + lost),
             "not_reviewed": seen - stable - gained - lost,
-            "out_of_view": every[Fate.OUT_OF_VIEW],
+            "out_of_view": every[Fate.OUT_OF_VIEW] + at_edge,
             "mended_links": interval.mended,
         }
         yield site.images[day], row

@@ -12,6 +12,7 @@ from napari_pnn.workflows.dendrites.proposing import propose_dendrites
 from napari_pnn.workflows.dendrites.tables import SpineTables, column_for
 from napari_pnn.workflows.exporting import write_results
 from napari_pnn.workflows.outcome import Outcome, counted
+from napari_pnn.workflows.tables import extra_columns
 
 _DECIMALS = 4
 
@@ -39,9 +40,7 @@ def analyse_spines(
     values groups are compared. `z_um` is for stacks whose z step is unknown.
     """
     images = ready_to_measure(study, study.images(), z_um)
-    if by is not None and by not in (columns := own_columns(study)):
-        raise MissingChoiceError(f"{study.folder}: has no column {by!r}", "by", tuple(columns))
-    by = by and column_for(by)
+    by = by and column_for(_find_column(study, by))
     problems = list(propose_dendrites(study, progress=part(progress, 0, 0.3)).problems)
     with study.snapshot():
         revision = study.history.revision
@@ -69,7 +68,14 @@ def analyse_spines(
 
 
 def own_columns(study: Study) -> list[str]:
-    return sorted({name for image in study.images() for name in image.extras})
+    return sorted(extra_columns(study.images()))
+
+
+def _find_column(study: Study, name: str) -> str:
+    columns = own_columns(study)
+    if alike := [column for column in columns if column.casefold() == name.casefold()]:
+        return name if name in alike else alike[0]
+    raise MissingChoiceError(f"{study.folder}: has no column {name!r}", "by", tuple(columns))
 
 
 def _gaps(tables: SpineTables, censuses: list[Census]) -> list[str]:

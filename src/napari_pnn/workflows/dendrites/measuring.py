@@ -12,7 +12,7 @@ from napari_pnn.spines.centrelines import Centreline
 from napari_pnn.spines.measures import measure_spines
 from napari_pnn.study.cache import Arrays
 from napari_pnn.study.dendrites import DendriteSettings
-from napari_pnn.study.records import Image, Point, Position, Status, as_position
+from napari_pnn.study.records import Image, Point, Position, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.dendrites.batches import for_each_image
 from napari_pnn.workflows.dendrites.layout import Layout
@@ -34,12 +34,8 @@ class Census:
 
     @classmethod
     def of(cls, study: Study, image: Image) -> Self:
-        settings, run = study.settings, study.detection(image)
-        census = cls.on(Layout.of(study, image), study.points(image), settings.threshold)
-        if run is None or run.model != settings.model:
-            return census
-        found = [as_position(at) for *at, score in run.found if score >= settings.threshold]
-        return replace(census, automatic=found)
+        census = cls.on(Layout.of(study, image), study.points(image), study.settings.threshold)
+        return replace(census, automatic=study.automatic_positions(image))
 
     @classmethod
     def on(cls, layout: Layout, points: Sequence[Point], threshold: float) -> Self:

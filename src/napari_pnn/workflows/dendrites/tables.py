@@ -19,7 +19,7 @@ from napari_pnn.study.cache import Arrays
 from napari_pnn.study.records import Image, Origin, Point, Position, Status
 from napari_pnn.workflows.dendrites.layout import SHORTEST_UM
 from napari_pnn.workflows.dendrites.measuring import SATURATED, Census
-from napari_pnn.workflows.tables import POSITION_COLUMNS, position_columns, table_of
+from napari_pnn.workflows.tables import LAB_SUFFIX, POSITION_COLUMNS, position_columns, table_of
 
 Row = dict[str, Any]
 SOURCES = ("reviewed", "automatic")
@@ -90,7 +90,7 @@ class SpineTables:
 def column_for(own: str) -> str:
     """One of the lab's own columns has the same name in every table, and never one of ours."""
     ours = (*_MEASURES, *_POINT, *_COUNTS, *_DENSITIES, *_SIZES, *POSITION_COLUMNS, *_OTHERS)
-    return f"{own}_table" if own in ours else own
+    return own + LAB_SUFFIX if own in ours else own
 
 
 def averaged(spines: pd.DataFrame) -> pd.DataFrame:

@@ -1,11 +1,10 @@
 """The groups and columns that an analysis can be asked for. None is ever picked for the user."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from natsort import natsorted
 
 from napari_pnn.errors import InputError
-from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.outcome import some_of
 
@@ -15,10 +14,6 @@ MOST_SUBSETS = 20
 
 def study_groups(study: Study) -> list[str]:
     return natsorted({image.group for image in study.images() if image.group and image.animal})
-
-
-def extra_columns(images: Iterable[Image]) -> list[str]:
-    return list(dict.fromkeys(name for image in images for name in image.extras))
 
 
 def splitting_columns(study: Study) -> dict[str, set[str]]:

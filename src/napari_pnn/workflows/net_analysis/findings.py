@@ -31,6 +31,7 @@ from napari_pnn.workflows.nets import Net
 from napari_pnn.workflows.outcome import counted
 from napari_pnn.workflows.patterns import Clustering, cluster_if_possible
 from napari_pnn.workflows.review import awaiting_review
+from napari_pnn.workflows.tables import extra_columns
 
 _BRIGHTNESS = {"wfa_intensity": "WFA intensity (0–255)", "keypoints": "Keypoints a net"}
 _DENSITIES = {
@@ -78,9 +79,7 @@ def find(
     analysis = NetAnalysis(
         inputs, used, by, whole, subsets, _tests(comparisons), [*unreviewed, *warnings, *confounds]
     )
-    extras = [
-        tables.column_of(items, name) for name in choices.extra_columns(n.image for n in nets)
-    ]
+    extras = [tables.column_of(items, name) for name in extra_columns(n.image for n in nets)]
     animals = tables.animal_table(items, ["keypoints", *intensities, *shares], extras, whole)
     return Findings(analysis, nets, clustering, table, animals, comparisons, acquisition, confounds)
 

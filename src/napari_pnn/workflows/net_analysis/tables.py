@@ -13,8 +13,7 @@ from napari_pnn.workflows.net_analysis.results import HND, Classification
 from napari_pnn.workflows.net_analysis.settings import HEADLINE_SIZE
 from napari_pnn.workflows.nets import Net, marked_nets
 from napari_pnn.workflows.patterns import Clustering, net_table
-
-_LAB_SUFFIX = "_table"
+from napari_pnn.workflows.tables import LAB_SUFFIX
 
 
 def nets_with_measures(
@@ -35,7 +34,7 @@ def with_columns(table: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
 
 def column_of(table: pd.DataFrame, name: str) -> str:
     """The name that a lab's column has in the table."""
-    return name + _LAB_SUFFIX if name + _LAB_SUFFIX in table else name
+    return name + LAB_SUFFIX if name + LAB_SUFFIX in table else name
 
 
 def pattern_indicators(nets: pd.DataFrame, clustering: Clustering | None) -> pd.DataFrame:
@@ -80,7 +79,7 @@ def exclusion_table(study: Study) -> pd.DataFrame:
 
 
 def _making_way_for(ours: pd.DataFrame) -> dict[str, str]:
-    return {name: name + _LAB_SUFFIX for name in ours.columns}
+    return {name: name + LAB_SUFFIX for name in ours.columns}
 
 
 def _distinct(values: pd.Series) -> str:
