@@ -27,7 +27,7 @@ def die(progress):
 
 @pytest.fixture
 def runner(qapp, pytestconfig, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(pytestconfig.rootpath))
+    monkeypatch.setenv("PYTHONPATH", str(pytestconfig.rootpath), prepend=os.pathsep)
     runner = JobRunner()
     yield runner
     runner.close()

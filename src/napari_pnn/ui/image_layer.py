@@ -101,7 +101,7 @@ class ImageLayer(QObject):
             )
             self.layer.contrast_limits_range = _slider_range(self.layer, image)
             if image.planes > 1:
-                self._viewer.dims.set_axis_label(self._viewer.dims.ndim - 3, "plane")
+                self._viewer.dims.set_axis_label(self._viewer.dims.ndim - 3, "z")
                 step = image.voxel_um[0]
                 margin = (max(1, round(NEARBY_UM / step)) + 1) * step
                 self._viewer.dims.thickness = (0,) * (self._viewer.dims.ndim - 3) + (

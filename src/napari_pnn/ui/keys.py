@@ -1,4 +1,4 @@
-"""The one key map. It keeps clear of napari's own keys for points: 1–5, A, P, S, V, Z, Space."""
+"""The one key map. It leaves napari its own keys for points: 1, 4, 5, A, P, S, V, Z, Space."""
 
 from collections.abc import Callable
 from enum import StrEnum
@@ -10,6 +10,8 @@ from qtpy.QtGui import QKeySequence
 
 
 class Key(StrEnum):
+    ADD = "2"
+    SELECT = "3"
     NEXT_POINT = "N"
     ACCEPT = "K"
     REJECT = "R"
@@ -49,11 +51,11 @@ def bind(target: Any, key: Key, action: Callable[[], object] | None) -> None:
 
 
 def pass_to_viewer(layer: Any, viewer: Any) -> None:
-    """The active layer hears a key first, and napari's shapes and images know some of ours."""
+    """The active layer hears a key first, and to a shapes layer 3 would mean delete."""
 
     def pass_on(key: Key) -> None:
         if handler := viewer.keymap.get(coerce_keybinding(key.value)):
             handler(viewer)
 
-    for key in (Key.REJECT, Key.TAG, Key.EXCLUDE):
+    for key in (Key.ADD, Key.SELECT, Key.REJECT, Key.TAG, Key.EXCLUDE):
         bind(layer, key, partial(pass_on, key))

@@ -30,6 +30,8 @@ class Reviewer:
         self.narrow: Callable[[list[Point]], list[Point]] = list  # to one dendrite's spines, say
         image_layer.replaced.connect(self._start_afresh)
         for key, action in {
+            Key.ADD: self.start_adding,
+            Key.SELECT: self.start_selecting,
             Key.NEXT_POINT: self.next_point,
             Key.ACCEPT: self.accept,
             Key.REJECT: self.reject,
@@ -45,6 +47,12 @@ class Reviewer:
     @property
     def undecided(self) -> list[Point]:
         return self.narrow([p for p in self._points.rows if p.status == Status.PROPOSED])
+
+    def start_adding(self) -> None:
+        self._points.activate("add")
+
+    def start_selecting(self) -> None:
+        self._points.activate("select")
 
     def set_order(self, least_certain_first: bool) -> None:
         self.least_certain_first = least_certain_first

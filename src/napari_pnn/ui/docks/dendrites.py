@@ -65,7 +65,7 @@ class DendritesPage(Panel):
         ]
         self.row(self._next, *self._verdicts)
         self.row(
-            self.button("Add a spine", lambda: self.bench.points.activate("add")),
+            self.button("Add a spine", reviewer.start_adding, Key.ADD),
             self.button("Undo", editor.undo, Key.UNDO),
         )
         self._tags = TagBar(self)

@@ -61,7 +61,7 @@ class Dock(QWidget):
         self._message = text()
         self._message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._job = QWidget()
-        self._progress = QProgressBar(maximum=1000)
+        self._progress = QProgressBar()
         self._clock = JobClock()
         cancel = QPushButton("Cancel", clicked=self._cancel)
         job_row = QHBoxLayout(self._job)
@@ -130,6 +130,8 @@ class Dock(QWidget):
     def _show_status(self) -> None:
         workspace, jobs = self.workspace, self.workspace.jobs
         self._job.setVisible(jobs.is_busy)
+        # With no maximum the bar sways, which shows life while the job is starting up.
+        self._progress.setMaximum(0 if jobs.is_busy and not jobs.fraction else 1000)
         self._progress.setValue(round(1000 * jobs.fraction))
         self._progress.setFormat(self._clock.time_left(jobs.current, jobs.fraction))
         message = "⚠ " * workspace.message_is_error + workspace.message

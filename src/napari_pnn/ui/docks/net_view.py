@@ -61,10 +61,10 @@ class NetViewPage(Panel):
     def _build_nets(self) -> None:
         bench, overlays, channels = self.bench, self.bench.nets, self.bench.part(OtherChannels)
         if self._has_fields:
-            mark, select = (partial(bench.points.activate, mode) for mode in ("add", "select"))
-            self._mark = self.button("Mark nets (2)", mark, tip="Click in the middle of each")
-            undo = self.button("Undo", bench.reviewer.undo, Key.UNDO)
-            self.row(self._mark, self.button("Select (3)", select), undo)
+            reviewer, tip = bench.reviewer, "Click in the middle of each"
+            self._mark = self.button("Mark nets", reviewer.start_adding, Key.ADD, tip)
+            select = self.button("Select", reviewer.start_selecting, Key.SELECT)
+            self.row(self._mark, select, self.button("Undo", reviewer.undo, Key.UNDO))
         self._tags = TagBar(self)
         self.row(self._tags)
         self.row(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QComboBox, QLineEdit, QPushButton, QSpinBox
 
 from napari_pnn.formats.portable_round import SUFFIX
@@ -119,6 +120,9 @@ class _Lobby(Panel):
 
     def refresh(self) -> None:
         self._raters.setText("\n".join(map(_progress_of, self._round().raters())))
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.name.setFocus()
 
     def _round(self) -> Round:
         round_ = self.workspace.study.rounds.open() if self.workspace.study else None

@@ -38,7 +38,7 @@ class ReviewPage(Panel):
         self.slider.sliderReleased.connect(self._store_threshold)
         self.slider.setToolTip(f"Lower it if {noun}s are missed; raise it if many points are wrong")
         self.row(self.slider)
-        self._advice = self.label("On a new microscope, check it on a few images.")
+        self._advice = self.label("New microscope? Check it on a few images.")
 
         self.heading("2. Review")
         self._legend = QLabel(textFormat=Qt.TextFormat.RichText)
@@ -60,8 +60,8 @@ class ReviewPage(Panel):
         )
         self.row(self._keep_all)
         self.row(
-            self.button("Add (2)", lambda: points.activate("add"), tip=f"Click on a missed {noun}"),
-            self.button("Move (3)", lambda: points.activate("select"), tip="Drag, or press Delete"),
+            self.button("Add", reviewer.start_adding, Key.ADD, f"Click on a missed {noun}"),
+            self.button("Move", reviewer.start_selecting, Key.SELECT, "Drag, or press Delete"),
         )
         self._tags = TagBar(self)
         self.row(self._tags)
@@ -69,9 +69,7 @@ class ReviewPage(Panel):
             self.button("Undo", reviewer.undo, Key.UNDO),
             self.button("Redo", reviewer.redo, Key.REDO),
         )
-        self.label(
-            f"← → plane, {Key.PREVIOUS_IMAGE.label} {Key.NEXT_IMAGE.label} image, Space pans"
-        )
+        self.label(f"Plane: ← →    Image: {Key.PREVIOUS_IMAGE.label}, {Key.NEXT_IMAGE.label}")
 
         self.heading("3. Finish")
         self._complete = self.button("", reviewer.toggle_complete, tip=f"Every {noun} has a point")

@@ -14,9 +14,12 @@ from napari_pnn.workflows.studies import change_settings
 
 
 class Fold(QCollapsible):
+    """Its arrow is text, because superqt's icon stays black in the dark theme."""
+
     def __init__(self, title: str) -> None:
-        super().__init__(title, collapsedIcon="▶")  # superqt's ▲ looks like "close"
+        super().__init__(f"▸ {title}", expandedIcon=" ", collapsedIcon=" ")
         self.layout().setContentsMargins(0, 0, 0, 0)
+        self.toggled.connect(lambda is_open: self.setText(f"{'▾' if is_open else '▸'} {title}"))
 
 
 class SettingsForm(Fold):
