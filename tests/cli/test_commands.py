@@ -132,6 +132,20 @@ def test_detect_refuses_the_other_kind_of_study(run, png, tmp_path, command, kin
     assert "this is a study of" in run(command, "detect", tmp_path / "study", fails=True)
 
 
+def test_a_name_that_the_system_refuses_is_no_traceback(run):
+    (line,) = run("info", "x" * 300 + ".tif", fails=True).splitlines()
+    assert "xxx.tif" in line
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_name_that_is_no_text_does_not_stop_the_rest(run, png, tmp_path):
+    png.with_name("\udcb5m.png").write_bytes(png.read_bytes())
+    arguments = ("new", tmp_path / "study", png.parent, "--kind", "nets", "--pixel-um", 0.124)
+    assert "?m.png: its name" in run(*arguments, fails=True)
+    with Study(tmp_path / "study") as study:
+        assert len(study.images()) == 1
+
+
 def test_the_demo_is_like_the_paper_and_keeps_edits_when_run_again(run, demo):
     nets = pd.read_csv(demo / "results" / "nets" / "nets.csv")
     assert list(nets)[:6] == ["image", "animal", "group", "keypoints", "pattern", "hnd_1_1"]

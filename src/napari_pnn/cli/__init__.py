@@ -26,6 +26,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         _complain(f"{error}{_advice(error)}")
         return 1
+    except OSError as error:  # such as a folder that may not be entered, or too long a name
+        if error.filename is None:
+            raise
+        _complain(f"{error.filename}: {error.strerror}")
+        return 1
     except KeyboardInterrupt:
         _complain("stopped; what was finished is kept")
         return _INTERRUPTED

@@ -110,6 +110,7 @@ def _inspect(
         path = file.relative_to(folder)
         group, animal = path.parts[:2] if len(path.parts) > 2 else ("", "")
         with noting(problems):
+            _check_name(file, path)
             for image in inspect_images(file, path.as_posix(), options, problems):
                 if image.name in names:
                     raise InputError(f"{file}: there is an image {image.name} already; rename it")
@@ -117,6 +118,15 @@ def _inspect(
                 net = _cropped_net(file, image) if kind is Kind.NETS else None
                 newcomers.append((replace(image, group=group, animal=animal), net))
     return newcomers
+
+
+def _check_name(file: Path, path: Path) -> None:
+    """Archives from Windows can leave bytes in a name that are no text, and cannot be stored."""
+    try:
+        str(path).encode()
+    except UnicodeEncodeError:
+        shown = str(file).encode(errors="replace").decode()
+        raise InputError(f"{shown}: its name has an unreadable character; rename it") from None
 
 
 def _cropped_net(file: Path, image: Image) -> Position:

@@ -31,6 +31,7 @@ _COUNTS = ("reviewed_count", "automatic_count", "accepted", "rejected", "undecid
 _DENSITIES = ("length_um", "reviewed_per_um", "automatic_per_um", "reviewed_share")
 _SIZES = ("reviewed_head_um", "automatic_head_um")
 _OTHERS = ("flags", "in_averages", "complete", "tracing", "set_apart", "images", "dendrites")
+_FAMILIES = ("reviewed_", "automatic_", "head_to_shaft_", "head_brightness_")
 _TRACING = {Origin.MANUAL: "manual", Origin.IMPORTED: "imported", Origin.MODEL: "checked"}
 
 
@@ -89,8 +90,9 @@ class SpineTables:
 
 def column_for(own: str) -> str:
     """One of the lab's own columns has the same name in every table, and never one of ours."""
-    ours = (*_MEASURES, *_POINT, *_COUNTS, *_DENSITIES, *_SIZES, *POSITION_COLUMNS, *_OTHERS)
-    return own + LAB_SUFFIX if own in ours else own
+    ours = (*_MEASURES, *_POINT, *_DENSITIES, *_COUNTS, *POSITION_COLUMNS, *_OTHERS)
+    is_taken = own in (*ours, "spines_per_um") or own.startswith(_FAMILIES)
+    return own + LAB_SUFFIX if is_taken else own
 
 
 def averaged(spines: pd.DataFrame) -> pd.DataFrame:
@@ -210,5 +212,5 @@ def _totals(
 def _aligned(table: pd.DataFrame, values: pd.Series) -> pd.Series:
     """Values that are indexed by some of the table's columns, in the order of its rows."""
     keys = list(values.index.names)
-    found = table[keys].merge(values.rename("value").reset_index(), how="left", on=keys)
-    return found["value"].astype(float)
+    found = table[keys].merge(values.reset_index(name=0), how="left", on=keys)
+    return found.iloc[:, -1].astype(float)  # named by a number, unlike any of the lab's columns
