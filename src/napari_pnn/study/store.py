@@ -49,6 +49,7 @@ class Study:
         self.history = History(self._database)
         self.rounds = Rounds(self._database, self.history)
         self.kind = Kind(self.fact("kind"))
+        self._images: dict[tuple[Any, ...], Image] = {}
         self._image_folders: tuple[list[str], list[Path]] = [], []  # as stored, and resolved
 
     @classmethod
@@ -124,7 +125,12 @@ class Study:
         return section(**{name: json.loads(stored[name]) for name in names if name in stored})
 
     def images(self) -> list[Image]:
-        return natsorted(self._select(Image), key=lambda image: image.name)
+        """In the natural order of their names. Only rows that have changed are decoded again."""
+        rows = {tuple(row): row for row in self._database.query("SELECT * FROM images")}
+        if rows.keys() != self._images.keys():
+            order = natsorted(rows, key=lambda values: rows[values]["name"])
+            self._images = {v: self._images.get(v) or Image.from_row(rows[v]) for v in order}
+        return list(self._images.values())
 
     def image(self, image_id: int) -> Image:
         return self._select(Image, "WHERE id = ?", image_id)[0]
