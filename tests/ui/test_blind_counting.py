@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from napari.layers._layer_actions import _duplicate_layer
 
 from napari_pnn import Study, new_study
 from napari_pnn.formats.images import write_tiff
@@ -38,6 +39,8 @@ def test_one_switch_hides_every_name_until_it_is_deliberately_undone(window, tmp
     w = window(folder)
     with w.workspace.editing() as study:
         animals.assign(study, study.images()[:1], animal=f"{MARKER} renamed")
+    w.viewer.layers.selection.active = w.bench.image.layer
+    _duplicate_layer(w.viewer.layers)  # a copy has the name of the file, and the mark of our layers
     w.click(dock, "Blind")
     w.bench.points.activate("add")
     w.click_at(200, 200)

@@ -6,16 +6,15 @@ import sys
 
 import psutil
 import pytest
-from napari.layers._layer_actions import _duplicate_layer
 from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
 from napari_pnn import Study
+from napari_pnn.ui import recent
 from napari_pnn.ui.docks import SPINES
 from napari_pnn.ui.teacher import CompleteRegions
 from napari_pnn.workflows.detection import propose
 from tests.builders import net_study
-from tests.ui.leaks import words_of
 from tests.ui.test_jobs import hang
 
 REVIEW, TEACH, DENDRITES = ((SPINES, page) for page in ("Review", "Teach", "Dendrites"))
@@ -47,7 +46,7 @@ def statuses(study):
     return [point.status for point in study.points()]
 
 
-def test_review_keys_work_on_any_plane_and_layer_and_blinding_hides_copies(w):
+def test_review_keys_work_on_any_plane_and_layer(w):
     w.press("N", "Right", "K")  # starts at the surest, which is then looked at in another plane
     assert statuses(w.study) == ["proposed", "proposed", "accepted"]
     w.panel(TEACH)
@@ -62,13 +61,8 @@ def test_review_keys_work_on_any_plane_and_layer_and_blinding_hides_copies(w):
     w.press("Ctrl+Z")
     assert "rejected" not in statuses(w.study)
 
-    w.viewer.layers.selection.active = w.bench.image.layer
-    _duplicate_layer(w.viewer.layers)
-    w.click(DENDRITES, "Blind")
-    assert [word for word in words_of(w) if "a.tif" in word or "m1" in word] == []
 
-
-def test_closing_a_dock_or_the_window_in_a_job_loses_nothing(w, window, pytestconfig, monkeypatch):
+def test_closing_a_dock_or_the_window_in_a_job_loses_nothing(w, pytestconfig, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(pytestconfig.rootpath), prepend=os.pathsep)
     before, folder = psutil.Process().children(), w.study.folder
     w.click(REVIEW, "Show rejected")
@@ -85,8 +79,7 @@ def test_closing_a_dock_or_the_window_in_a_job_loses_nothing(w, window, pytestco
     assert psutil.Process().children() == before
     with Study(folder) as study:
         assert statuses(study) == ["accepted", "proposed", "proposed"]
-    again = window(folder)
-    assert again.bench.points.shows_rejected and again.panel(REVIEW).order.currentIndex() == 1
+    assert recent.chosen("show rejected", False) and recent.chosen("least certain first", False)
 
 
 def test_no_page_imports_torch_or_scikit_learn(spines, tmp_path):

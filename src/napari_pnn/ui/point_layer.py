@@ -5,26 +5,23 @@ the layer is then drawn again from the study, all before Qt next paints. Which r
 is kept here, because napari copies and truncates a layer's features as rows come and go.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from napari import layers
-from napari.utils.colormaps.standardize_color import transform_color
 from qtpy.QtCore import QObject, Signal
 
 from napari_pnn.study.records import Image, Kind, Point, Position, as_position
-from napari_pnn.ui import internals, keys, point_rows, point_style, recent
+from napari_pnn.ui import keys, point_rows, point_style, recent
 from napari_pnn.ui.image_layer import ImageLayer, placement
-from napari_pnn.ui.internals import Symbol
 from napari_pnn.ui.ring import Ring
 from napari_pnn.ui.workspace import Workspace
 from napari_pnn.workflows import review
 
 _NAME_AND_SIZE_UM = {Kind.SPINES: ("spines", 1.5), Kind.FIELDS: ("nets", 4.0)}
 _PASTE_OFFSET_UM = 1.0
-_SYMBOLS = np.array([Symbol(look.symbol) for look in point_style.LOOKS], object)
-_COLOURS = transform_color([look.colour for look in point_style.LOOKS])
 
 
 class PointLayer(QObject):
@@ -168,16 +165,22 @@ class PointLayer(QObject):
         if (layer := self.layer) is not None:
             selected, before = self.selected, self._drawn["id"]
             self._drawn = point_rows.shown(self._stored, self.threshold, self.shows_rejected)
-            self._drawing = True
-            try:
+            with self._quietly():
                 if selected and not np.array_equal(before, self._drawn["id"]):
                     layer.selected_data = set()
-                _fill(layer, self._drawn)
+                point_rows.fill(layer, self._drawn)
                 self._select(selected)
                 self._draw_ring()
-            finally:
-                self._drawing = False
         self.drawn.emit()
+
+    @contextmanager
+    def _quietly(self) -> Iterator[None]:
+        """What happens to the layer in here is not the user's doing."""
+        self._drawing = True
+        try:
+            yield
+        finally:
+            self._drawing = False
 
     def _select(self, points: Sequence[Point]) -> None:
         if self.layer is not None:
@@ -207,7 +210,8 @@ class PointLayer(QObject):
         else:
             edit = point_rows.difference(self._drawn, data)
         if len(data) != len(self._drawn) and self.layer.selected_data:
-            self.layer.selected_data = set()  # it counts rows that are no longer ours
+            with self._quietly():
+                self.layer.selected_data = set()  # it counts rows that are no longer ours
         self._revise(image, **edit)
 
     def _revise(self, image: Image, **edit: Any) -> None:
@@ -252,13 +256,3 @@ class PointLayer(QObject):
             while taken.intersection(places):
                 places = [(z, y, x + _PASTE_OFFSET_UM / image.pixel_um) for z, y, x in places]
             self._revise(image, add=places)
-
-
-def _fill(layer: layers.Points, rows: np.ndarray) -> None:
-    with internals.redrawing_once(layer):
-        if not np.array_equal(layer.data, data := rows["zyx"][:, -layer.ndim :]):
-            layer.data = data.copy()
-        layer.features = point_rows.features(rows)
-        if len(rows):
-            layer.symbol[:] = _SYMBOLS[rows["look"]]
-            layer.border_color[:] = _COLOURS[rows["look"]]

@@ -6,14 +6,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from napari import layers
+from napari.utils.colormaps.standardize_color import transform_color
 
 from napari_pnn.study.records import Point, as_position
+from napari_pnn.ui import internals
+from napari_pnn.ui.internals import Symbol
 from napari_pnn.ui.point_style import LOOKS, REJECTED, UNDECIDED, look_of
 
 _FEATURES = [("id", int), ("origin", object), ("status", object), ("score", float), ("tag", object)]
 _ROW = np.dtype(
     [("point", object), ("zyx", float, 3), ("look", int), ("is_noted", bool), *_FEATURES]
 )
+_SYMBOLS = np.array([Symbol(look.symbol) for look in LOOKS], object)
+_COLOURS = transform_color([look.colour for look in LOOKS])
 
 
 def rows_of(points: Sequence[Point]) -> np.ndarray:
@@ -37,8 +43,23 @@ def shown(rows: np.ndarray, threshold: float, with_rejected: bool) -> np.ndarray
     return rows[~(too_unsure | hidden)]
 
 
-def features(rows: np.ndarray) -> pd.DataFrame:
+def _features(rows: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({name: pd.Series(rows[name], dtype=kind) for name, kind in _FEATURES})
+
+
+def fill(layer: layers.Points, rows: np.ndarray) -> None:
+    data, colours = rows["zyx"][:, -layer.ndim :], _COLOURS[rows["look"]]
+    is_in_place = np.array_equal(layer.data, data)
+    if is_in_place and np.array_equal(layer.border_color, colours):
+        layer.features = _features(rows)  # napari's own tool has drawn the rest
+        return
+    with internals.redrawing_once(layer):
+        if not is_in_place:
+            layer.data = data.copy()
+        layer.features = _features(rows)
+        if len(rows):
+            layer.symbol[:] = _SYMBOLS[rows["look"]]
+            layer.border_color[:] = colours
 
 
 def difference(rows: np.ndarray, data: np.ndarray) -> dict[str, Any]:

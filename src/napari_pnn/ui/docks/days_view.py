@@ -129,7 +129,7 @@ class DaysView(FigureCanvasQTAgg):
             mend(study, one, other, is_same=not is_linked)
 
     def _on_move(self, event: MouseEvent) -> None:
-        if event.inaxes and self._grip is not None and MouseButton.RIGHT in (event.buttons or ()):
+        if event.inaxes and self._grip is not None and event.button is MouseButton.RIGHT:
             self._look(np.array([event.xdata, event.ydata]), self._grip, 1)
 
     def _on_scroll(self, event: MouseEvent) -> None:
