@@ -67,7 +67,7 @@ class DaysPage(Panel):
             )
         days = ", ".join(f"{day:g}" for day in site.days)
         done = sum(image.complete for image in site.images)
-        return f"Site {site.name}, on days {days}. {done} of them are marked complete."
+        return f"Site {site.name}, on days {days}.\nMarked complete: {done} of {len(site.days)}."
 
     def _of_this_animal(self) -> list[Image]:
         own = self.workspace.image

@@ -100,7 +100,7 @@ class ReviewPage(Panel):
         self._threshold_label.setText(f"Lowest score, for the whole study: {score}")
         counts = points.counts()
         cells = [
-            f"<td width=150><b style='color:{look.colour}'>{look.glyph}</b> "
+            f"<td width=135><b style='color:{look.colour}'>{look.glyph}</b> "
             f"{counts[look]:,} {look.name}</td>"
             for look in LOOKS
         ]
