@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QApplication
 from napari_pnn import Study, new_study
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.ui.launch import open_docks
-from napari_pnn.workflows.detection import propose
+from napari_pnn.workflows.points.detection import propose
 
 SHAPE = (20, 1024, 1024)
 REPEATS = 15

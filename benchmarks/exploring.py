@@ -17,8 +17,9 @@ import numpy as np
 from napari_pnn import Study, new_study
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.nets import simulate_net
-from napari_pnn.workflows import exploring, portable_rating, rating
-from napari_pnn.workflows.studies import change_settings
+from napari_pnn.workflows.cohort.studies import change_settings
+from napari_pnn.workflows.nets import exploring
+from napari_pnn.workflows.ratings import portable_rating, rating
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from pathlib import Path
 from napari_pnn import Study, new_study
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.nets import simulate_net
-from napari_pnn.workflows.net_intensity import measure_image
+from napari_pnn.workflows.nets.intensity import measure_image
 
 FILES = 12
 

@@ -21,8 +21,8 @@ from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.simulation.nets import simulate_net
 from napari_pnn.ui.launch import open_docks
-from napari_pnn.workflows.detection import propose
-from napari_pnn.workflows.patterns import cluster_nets
+from napari_pnn.workflows.nets.patterns import cluster_nets
+from napari_pnn.workflows.points.detection import propose
 
 
 def seconds(function, *arguments):
@@ -46,7 +46,7 @@ def peak_bytes(*arguments):
 
 def memory(folder):
     tile = simulate_dendrites(0, shape=(16, 512, 512), pixel_um=0.1, z_um=0.5).stack
-    imports = peak_bytes("-c", "import napari_pnn.workflows.detection, torch")
+    imports = peak_bytes("-c", "import napari_pnn.workflows.points.detection, torch")
     for planes in (26, 256):
         file = folder / f"{planes}.tif"
         tifffile.imwrite(

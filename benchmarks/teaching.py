@@ -24,9 +24,9 @@ from napari_pnn.detector.model import load_model
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.dendrites import Tissue, simulate_dendrites
 from napari_pnn.study.records import Shape
-from napari_pnn.workflows import shapes
-from napari_pnn.workflows.importing import import_positions
-from napari_pnn.workflows.models import find_model
+from napari_pnn.workflows.exchange.importing import import_positions
+from napari_pnn.workflows.points import shapes
+from napari_pnn.workflows.points.models import find_model
 from napari_pnn.workflows.teaching.lessons import COMPLETE_REGION
 from napari_pnn.workflows.teaching.teach import teach
 

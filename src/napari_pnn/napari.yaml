@@ -17,16 +17,16 @@ contributions:
       python_name: napari_pnn.ui.docks.rating:RatingDock
     - id: napari-pnn.simulated_nets
       title: Simulated nets
-      python_name: napari_pnn.ui.samples:simulated_nets
+      python_name: napari_pnn.ui.contributions.samples:simulated_nets
     - id: napari-pnn.simulated_dendrites
       title: Simulated dendrites
-      python_name: napari_pnn.ui.samples:simulated_dendrites
+      python_name: napari_pnn.ui.contributions.samples:simulated_dendrites
     - id: napari-pnn.read
       title: Open a microscope image or a study
-      python_name: napari_pnn.ui.readers:get_reader
+      python_name: napari_pnn.ui.contributions.readers:get_reader
     - id: napari-pnn.write_points
       title: Save points
-      python_name: napari_pnn.ui.writers:write_points
+      python_name: napari_pnn.ui.contributions.writers:write_points
   readers:
     - command: napari-pnn.read
       accepts_directories: true

@@ -8,7 +8,7 @@ import pytest
 from napari_pnn import Study, detect_study, new_study
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.dendrites import simulate_dendrites
-from napari_pnn.workflows import detection
+from napari_pnn.workflows.points import detection
 
 distributed = pytest.importorskip("distributed")
 

@@ -6,7 +6,8 @@ from scipy.ndimage import map_coordinates
 from napari_pnn import Study, new_study
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.dendrites import simulate_dendrites
-from napari_pnn.workflows import animals, review
+from napari_pnn.workflows.cohort import animals
+from napari_pnn.workflows.points import review
 
 VOXEL = np.array([1.0, 0.15, 0.15])
 SHAPE = (12, 280, 280)

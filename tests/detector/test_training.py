@@ -18,13 +18,12 @@ from napari_pnn.detector.evaluation import evaluate
 from napari_pnn.detector.labels import LabelledImage
 from napari_pnn.detector.loss import targets_for
 from napari_pnn.detector.model import digest, load_model, new_model
-from napari_pnn.detector.prediction import detect
 from napari_pnn.detector.scoring import figures
 from napari_pnn.detector.training import Recipe, train
 from napari_pnn.errors import InputError
 from napari_pnn.progress import silent
 from napari_pnn.simulation.dendrites import Tissue, simulate_dendrites
-from napari_pnn.workflows.pretraining import labelled
+from napari_pnn.workflows.teaching.pretraining import labelled
 
 CPU = torch.device("cpu")
 MIDDLE = np.array([[0, 15.5, 15.5]])

@@ -11,15 +11,15 @@ from napari_pnn.formats.images import write_tiff
 from napari_pnn.formats.swc import read_swc
 from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.study.records import Status
-from napari_pnn.workflows import detection, review, tags
-from napari_pnn.workflows.animals import calibrate
+from napari_pnn.workflows.cohort.animals import calibrate
+from napari_pnn.workflows.cohort.studies import change_settings
 from napari_pnn.workflows.dendrites import editing, measuring
 from napari_pnn.workflows.dendrites.analysis import analyse_spines
 from napari_pnn.workflows.dendrites.layout import Layout
 from napari_pnn.workflows.dendrites.proposing import propose_dendrites
 from napari_pnn.workflows.dendrites.swc_files import export_swc, import_swc
-from napari_pnn.workflows.exporting import image_table
-from napari_pnn.workflows.studies import change_settings
+from napari_pnn.workflows.exchange.exporting import image_table
+from napari_pnn.workflows.points import detection, review, tags
 from napari_pnn.workflows.teaching.lessons import lessons_of
 from tests.spines.scenes import HEADS, LOWER, SPINES, UPPER, draw, recorded, two_dendrite_study
 

@@ -22,8 +22,8 @@ from napari_pnn import Study, detect_study, import_labels, new_study, teach
 from napari_pnn.detector.model import load_model
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.dendrites import simulate_dendrites
-from napari_pnn.workflows import review
-from napari_pnn.workflows.models import list_models
+from napari_pnn.workflows.points import review
+from napari_pnn.workflows.points.models import list_models
 
 LABELS = 20
 

@@ -4,8 +4,9 @@ import pytest
 
 from napari_pnn import Study
 from napari_pnn.study.records import Status
-from napari_pnn.workflows import animals, review
-from napari_pnn.workflows.detection import propose
+from napari_pnn.workflows.cohort import animals
+from napari_pnn.workflows.points import review
+from napari_pnn.workflows.points.detection import propose
 from tests.builders import state
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from napari_pnn import InputError, Study
-from napari_pnn.workflows import review
+from napari_pnn.workflows.points import review
 from tests.builders import blank_study, state
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX limits and permissions")

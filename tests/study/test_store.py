@@ -8,7 +8,7 @@ import pytest
 from napari_pnn import InputError, Study, new_study
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.study import database
-from napari_pnn.workflows.images import load_stack
+from napari_pnn.workflows.cohort.images import load_stack
 from tests.builders import blank_study
 
 

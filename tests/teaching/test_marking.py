@@ -7,8 +7,8 @@ import pytest
 
 from napari_pnn.detector.scoring import figures
 from napari_pnn.study.records import Kind, Status
-from napari_pnn.workflows import review
-from napari_pnn.workflows.detection import propose
+from napari_pnn.workflows.points import review
+from napari_pnn.workflows.points.detection import propose
 from napari_pnn.workflows.teaching.comparison import compare, split
 from napari_pnn.workflows.teaching.evaluate import Evaluation
 from napari_pnn.workflows.teaching.lessons import TARGETS, Lesson, lessons_of

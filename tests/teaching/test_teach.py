@@ -4,7 +4,7 @@ import pytest
 from napari_pnn import InputError
 from napari_pnn.cli import main
 from napari_pnn.detector.card import SHIPPED_MODELS, read_card
-from napari_pnn.workflows import models
+from napari_pnn.workflows.points import models
 from napari_pnn.workflows.teaching.evaluate import evaluate_model
 from napari_pnn.workflows.teaching.teach import teach
 from tests.builders import state

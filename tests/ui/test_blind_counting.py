@@ -7,7 +7,7 @@ from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.nets import simulate_field
 from napari_pnn.ui.docks import NETS, RATING, SPINES, STUDY
 from napari_pnn.ui.docks.pages import Pages
-from napari_pnn.workflows import animals, blind_counting
+from napari_pnn.workflows.cohort import animals, blind_counting
 from tests.ui.leaks import MARKER, words_of
 
 

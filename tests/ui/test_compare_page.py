@@ -4,8 +4,8 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QPushButton, QTableWidget
 
-from napari_pnn.ui.docks.result_tables import ResultTables
-from napari_pnn.workflows.animals import assign
+from napari_pnn.ui.dialogs.result_tables import ResultTables
+from napari_pnn.workflows.cohort.animals import assign
 from napari_pnn.workflows.net_analysis.settings import ClassifierSettings
 from tests.builders import net_study
 

@@ -4,8 +4,8 @@ import pytest
 
 from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.ui.docks import SPINES
-from napari_pnn.workflows import detection
-from napari_pnn.workflows.studies import change_settings
+from napari_pnn.workflows.cohort.studies import change_settings
+from napari_pnn.workflows.points import detection
 from tests.spines.scenes import SPINES as PLACES
 from tests.spines.scenes import two_dendrite_study
 

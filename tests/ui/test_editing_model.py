@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from napari_pnn import Study
-from napari_pnn.workflows.detection import propose
+from napari_pnn.workflows.points.detection import propose
 from tests.builders import blank_study
 
 PLANE = 3.0

@@ -6,12 +6,12 @@ from qtpy.QtWidgets import QLabel
 
 from napari_pnn import ReadOptions, Study, new_study
 from napari_pnn.simulation.nets import simulate_field
+from napari_pnn.ui.controllers.tagging import NOTES
 from napari_pnn.ui.docks import NETS
-from napari_pnn.ui.net_shapes import NetShapeLayer, RegionLayer
-from napari_pnn.ui.tagging import NOTES
-from napari_pnn.workflows import review
-from napari_pnn.workflows.net_intensity import BACKGROUND, OUTLINE, drawn_shapes
-from napari_pnn.workflows.net_regions import REGION, density_table
+from napari_pnn.ui.views.net_shapes import NetShapeLayer, RegionLayer
+from napari_pnn.workflows.nets.intensity import BACKGROUND, OUTLINE, drawn_shapes
+from napari_pnn.workflows.nets.regions import REGION, density_table
+from napari_pnn.workflows.points import review
 from tests.builders import net_study
 
 

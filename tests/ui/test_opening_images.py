@@ -3,8 +3,8 @@ import tifffile
 from qtpy.QtTest import QTest
 
 from napari_pnn.formats.images import reading, write_tiff
+from napari_pnn.ui.contributions.readers import get_reader
 from napari_pnn.ui.docks import STUDY
-from napari_pnn.ui.readers import get_reader
 from tests.ui.driver import LEFT
 
 

@@ -5,8 +5,8 @@ import pytest
 from napari_pnn import Study
 from napari_pnn.errors import StorageError
 from napari_pnn.ui.docks import SPINES
-from napari_pnn.workflows import review
-from napari_pnn.workflows.detection import propose
+from napari_pnn.workflows.points import review
+from napari_pnn.workflows.points.detection import propose
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ import numpy as np
 from napari_pnn.study.records import Status
 from napari_pnn.ui.docks import SPINES
 from napari_pnn.ui.docks.evaluation import EvaluationDialog
-from napari_pnn.workflows import models
-from napari_pnn.workflows.detection import propose
+from napari_pnn.workflows.points import models
+from napari_pnn.workflows.points.detection import propose
 from napari_pnn.workflows.teaching.lessons import COMPLETE_REGION
 from tests.teaching.studies import altered_model, spot_study
 

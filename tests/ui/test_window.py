@@ -11,9 +11,9 @@ from qtpy.QtWidgets import QApplication
 
 from napari_pnn import Study
 from napari_pnn.ui import recent
+from napari_pnn.ui.controllers.teacher import CompleteRegions
 from napari_pnn.ui.docks import SPINES
-from napari_pnn.ui.teacher import CompleteRegions
-from napari_pnn.workflows.detection import propose
+from napari_pnn.workflows.points.detection import propose
 from tests.builders import net_study
 from tests.ui.test_jobs import hang
 

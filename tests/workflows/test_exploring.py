@@ -6,11 +6,11 @@ import pytest
 from napari_pnn import InputError
 from napari_pnn.report.blocks import Gallery, Plot
 from napari_pnn.report.page import write_report
-from napari_pnn.workflows.exploring import explore_patterns
-from napari_pnn.workflows.pattern_report import pattern_sections
-from napari_pnn.workflows.patterns import cluster_nets, net_table
-from napari_pnn.workflows.studies import change_settings
-from napari_pnn.workflows.vocabulary import apply_vocabulary, drop_vocabulary, save_vocabulary
+from napari_pnn.workflows.cohort.studies import change_settings
+from napari_pnn.workflows.nets.exploring import explore_patterns
+from napari_pnn.workflows.nets.pattern_report import pattern_sections
+from napari_pnn.workflows.nets.patterns import cluster_nets, net_table
+from napari_pnn.workflows.nets.vocabulary import apply_vocabulary, drop_vocabulary, save_vocabulary
 from tests.builders import net_study
 
 

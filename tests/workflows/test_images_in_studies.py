@@ -9,11 +9,11 @@ from napari_pnn import Study, new_study
 from napari_pnn.cli import main
 from napari_pnn.errors import InputError
 from napari_pnn.formats.images import write_tiff
-from napari_pnn.workflows.image_finder import ImageFinder
-from napari_pnn.workflows.images import ReadOptions, inspect_files, load_stack
-from napari_pnn.workflows.name_parts import assign_from_names
-from napari_pnn.workflows.relinking import relink
-from napari_pnn.workflows.studies import add_images
+from napari_pnn.workflows.cohort.image_finder import ImageFinder
+from napari_pnn.workflows.cohort.images import ReadOptions, inspect_files, load_stack
+from napari_pnn.workflows.cohort.name_parts import assign_from_names
+from napari_pnn.workflows.cohort.relinking import relink
+from napari_pnn.workflows.cohort.studies import add_images
 
 
 def noise(seed, *shape):

@@ -4,9 +4,9 @@ import pytest
 
 from napari_pnn import InputError, MissingChoiceError, export_study, import_labels
 from napari_pnn.study.records import Status
-from napari_pnn.workflows import review
-from napari_pnn.workflows.detection import propose
-from napari_pnn.workflows.studies import change_settings
+from napari_pnn.workflows.cohort.studies import change_settings
+from napari_pnn.workflows.points import review
+from napari_pnn.workflows.points.detection import propose
 from tests.builders import blank_study
 
 

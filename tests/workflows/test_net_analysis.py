@@ -9,12 +9,12 @@ from napari_pnn import InputError, Study, analyse_nets
 from napari_pnn.cli import main
 from napari_pnn.study.ratings import Scope
 from napari_pnn.study.records import Shape, Status
-from napari_pnn.workflows import review
-from napari_pnn.workflows.animals import assign
-from napari_pnn.workflows.blind_counting import set_counting_blind
-from napari_pnn.workflows.detection import propose
+from napari_pnn.workflows.cohort.animals import assign
+from napari_pnn.workflows.cohort.blind_counting import set_counting_blind
 from napari_pnn.workflows.net_analysis.results import stored_analysis
-from napari_pnn.workflows.net_regions import REGION
+from napari_pnn.workflows.nets.regions import REGION
+from napari_pnn.workflows.points import review
+from napari_pnn.workflows.points.detection import propose
 from napari_pnn.workflows.provenance import provenance_sections
 from tests.builders import net_study
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from napari_pnn import ReadOptions, Study, describe_nets, new_study
 from napari_pnn.errors import InputError
 from napari_pnn.pnn import intensity
-from napari_pnn.workflows import review
-from napari_pnn.workflows.net_intensity import BACKGROUND, OUTLINE, net_intensities, outline_net
-from napari_pnn.workflows.studies import change_settings
+from napari_pnn.workflows.cohort.studies import change_settings
+from napari_pnn.workflows.nets.intensity import BACKGROUND, OUTLINE, net_intensities, outline_net
+from napari_pnn.workflows.points import review
 
 
 def box(top, left, bottom, right):

@@ -8,10 +8,10 @@ from napari_pnn.errors import InputError
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.formats.regions import read_regions
 from napari_pnn.study.records import Shape, Status
-from napari_pnn.workflows import review, shapes, tags
-from napari_pnn.workflows.detection import propose
-from napari_pnn.workflows.net_regions import REGION, density_table, import_regions
-from napari_pnn.workflows.studies import change_settings
+from napari_pnn.workflows.cohort.studies import change_settings
+from napari_pnn.workflows.nets.regions import REGION, density_table, import_regions
+from napari_pnn.workflows.points import review, shapes, tags
+from napari_pnn.workflows.points.detection import propose
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ from napari_pnn.errors import InputError
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.pnn.keypoints import find_keypoints
 from napari_pnn.simulation.nets import simulate_field, simulate_net
-from napari_pnn.workflows import review, tags
-from napari_pnn.workflows.patterns import stored_clustering
-from napari_pnn.workflows.studies import change_settings
+from napari_pnn.workflows.cohort.studies import change_settings
+from napari_pnn.workflows.nets.patterns import stored_clustering
+from napari_pnn.workflows.points import review, tags
 from tests.builders import net_study
 
 

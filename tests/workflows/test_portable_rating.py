@@ -8,14 +8,14 @@ import safetensors.numpy
 from napari_pnn import InputError, Study, new_study
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.nets import simulate_net
-from napari_pnn.workflows import rating
-from napari_pnn.workflows.portable_rating import (
+from napari_pnn.workflows.cohort.studies import change_settings
+from napari_pnn.workflows.ratings import rating
+from napari_pnn.workflows.ratings.portable_rating import (
     export_round,
     merge_answers,
     open_round_file,
     save_answers,
 )
-from napari_pnn.workflows.studies import change_settings
 
 MARKER, SEED = "zqleak", 918273645
 

@@ -2,8 +2,8 @@ import pytest
 
 from napari_pnn import InputError
 from napari_pnn.study.records import Status
-from napari_pnn.workflows import review
-from napari_pnn.workflows.detection import propose
+from napari_pnn.workflows.points import review
+from napari_pnn.workflows.points.detection import propose
 
 FOUND = [[3, 10, 10, 0.9], [3, 10, 40, 0.8], [3, 10, 70, 0.7], [3, 60, 10, 0.6], [3, 60, 40, 0.1]]
 

@@ -1,8 +1,8 @@
 import pytest
 
 from napari_pnn.errors import InputError
-from napari_pnn.workflows import review, tags
-from napari_pnn.workflows.detection import propose
+from napari_pnn.workflows.points import review, tags
+from napari_pnn.workflows.points.detection import propose
 from tests.builders import blank_study
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from napari_pnn.study.store import Study
-    from napari_pnn.workflows.images import ReadOptions
+    from napari_pnn.workflows.cohort.images import ReadOptions
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Run: TypeAlias = "Callable[[argparse.Namespace, Progress], Outcome | None]"
@@ -71,7 +71,7 @@ def read_options(args: argparse.Namespace) -> ReadOptions:
 
 def open_study(path: Path, args: argparse.Namespace) -> Study:
     """The study, unless the arguments ask for its images to be read in another way than it does."""
-    from napari_pnn.workflows.images import check_agreement
+    from napari_pnn.workflows.cohort.images import check_agreement
 
     study = api.Study(path)
     check_agreement(study, read_options(args))

@@ -51,7 +51,7 @@ def _keypoints(args: Namespace, progress: Progress) -> Outcome:
 
 def _detect(args: Namespace, progress: Progress) -> Outcome:
     """Propose nets in a study of whole fields."""
-    from napari_pnn.workflows.kinds import require_nets
+    from napari_pnn.workflows.cohort.kinds import require_nets
 
     with options.open_study(args.study, args) as study:
         require_nets(study)

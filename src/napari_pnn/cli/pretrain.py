@@ -28,7 +28,7 @@ def register(commands: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace, progress: Progress) -> Outcome:
-    from napari_pnn.workflows.pretraining import default_plan, pretrain
+    from napari_pnn.workflows.teaching.pretraining import default_plan, pretrain
 
     plan = default_plan(args.architecture)
     if args.steps is not None:

@@ -15,7 +15,7 @@ def register(group: options.Commands) -> None:
 
 def _pretrain(args: Namespace, progress: Progress) -> Outcome:
     """Rebuild the shipped net model from simulated fields, in a few minutes on one core."""
-    from napari_pnn.workflows.net_pretraining import pretrain_nets
+    from napari_pnn.workflows.teaching.net_pretraining import pretrain_nets
 
     card = pretrain_nets(args.out, progress=progress).card
     scores = ", ".join(f"{name} {score:.3f}" for name, score in card.scores.items())

@@ -45,7 +45,7 @@ def register(commands: options.Commands) -> None:
 def _info(args: Namespace, progress: Progress) -> Outcome:
     """Describe each series of an image file, as JSON."""
     from napari_pnn.formats.images import choose_channel, choose_series, choose_time, list_series
-    from napari_pnn.workflows.images import is_all
+    from napari_pnn.workflows.cohort.images import is_all
 
     found = list_series(args.file)
     if args.series and not is_all(args.series):
@@ -76,7 +76,7 @@ def _new(args: Namespace, progress: Progress) -> Outcome:
 
 def _relink(args: Namespace, progress: Progress) -> Outcome:
     """Find a study's moved or renamed images in a folder, by their content."""
-    from napari_pnn.workflows.relinking import relink
+    from napari_pnn.workflows.cohort.relinking import relink
 
     with api.Study(args.study) as study:
         return relink(study, args.folder, accept_changed=args.accept_changed, progress=progress)

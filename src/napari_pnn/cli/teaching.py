@@ -69,7 +69,7 @@ def _evaluate(args: Namespace, progress: Progress) -> Outcome:
 
 def _models(args: Namespace, progress: Progress) -> Outcome:
     """List the models that suit a study, switch to one, or exchange one with a colleague."""
-    from napari_pnn.workflows import models
+    from napari_pnn.workflows.points import models
 
     with options.open_study(args.study, args) as study:
         in_use = models.find_model(None, study)

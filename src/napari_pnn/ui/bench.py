@@ -7,13 +7,13 @@ from qtpy.QtCore import QObject
 from qtpy.QtWidgets import QApplication
 
 from napari_pnn.ui import internals, keys
-from napari_pnn.ui.blindfold import Blindfold
-from napari_pnn.ui.booth import Booth
-from napari_pnn.ui.image_layer import OWN_LAYER, ImageLayer
-from napari_pnn.ui.lone_layers import LoneLayers
-from napari_pnn.ui.net_overlays import NetOverlays
-from napari_pnn.ui.point_layer import PointLayer
-from napari_pnn.ui.reviewer import Reviewer
+from napari_pnn.ui.controllers.blindfold import Blindfold
+from napari_pnn.ui.controllers.booth import Booth
+from napari_pnn.ui.controllers.reviewer import Reviewer
+from napari_pnn.ui.views.image_layer import OWN_LAYER, ImageLayer
+from napari_pnn.ui.views.lone_layers import LoneLayers
+from napari_pnn.ui.views.net_overlays import NetOverlays
+from napari_pnn.ui.views.point_layer import PointLayer
 from napari_pnn.ui.workspace import Workspace
 
 Part = TypeVar("Part")

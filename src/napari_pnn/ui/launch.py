@@ -12,7 +12,7 @@ from napari_pnn.study.store import Study, is_study
 from napari_pnn.ui import recent
 from napari_pnn.ui.bench import Bench
 from napari_pnn.ui.docks import NETS, RATING, SPINES, STUDY
-from napari_pnn.workflows.images import ReadOptions
+from napari_pnn.workflows.cohort.images import ReadOptions
 
 
 def launch(paths: Sequence[Path], options: ReadOptions | None = None) -> None:

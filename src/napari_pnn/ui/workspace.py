@@ -12,10 +12,11 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from napari_pnn.errors import InputError, MissingChoiceError, StorageError
 from napari_pnn.study.records import Image, Kind
 from napari_pnn.study.store import Study
-from napari_pnn.ui import internals, questions, recent
+from napari_pnn.ui import internals, recent
+from napari_pnn.ui.dialogs import questions
 from napari_pnn.ui.jobs import Job, JobRunner
-from napari_pnn.workflows import blind_counting
-from napari_pnn.workflows.images import ReadOptions
+from napari_pnn.workflows.cohort import blind_counting
+from napari_pnn.workflows.cohort.images import ReadOptions
 from napari_pnn.workflows.outcome import Outcome, some_of
 
 _LOOK_FOR_OTHERS_EDITS_MS = 700

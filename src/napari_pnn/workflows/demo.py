@@ -14,13 +14,13 @@ from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.simulation.nets import simulate_net
 from napari_pnn.study.records import Kind
 from napari_pnn.study.store import Study, is_study
+from napari_pnn.workflows.cohort.studies import new_study
 from napari_pnn.workflows.dendrites.analysis import analyse_spines
-from napari_pnn.workflows.detection import detect_study
-from napari_pnn.workflows.exporting import export_study
-from napari_pnn.workflows.importing import import_labels
+from napari_pnn.workflows.exchange.exporting import export_study
+from napari_pnn.workflows.exchange.importing import import_labels
 from napari_pnn.workflows.net_analysis.analysis import analyse_nets
 from napari_pnn.workflows.parallel import on_all_cores
-from napari_pnn.workflows.studies import new_study
+from napari_pnn.workflows.points.detection import detect_study
 
 # Mean net strength of each group, which gives keypoint counts like those of the paper's mice.
 _NET_GROUPS = {"simulated-saline": 0.35, "simulated-conditioned": 0.65, "simulated-unpaired": 0.48}

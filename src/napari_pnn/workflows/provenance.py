@@ -9,7 +9,7 @@ import pandas as pd
 from napari_pnn.report.blocks import Paragraph, Section, Table
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.dendrites.proposing import PROPOSE_DENDRITES
-from napari_pnn.workflows.detection import DETECT
+from napari_pnn.workflows.points.detection import DETECT
 
 _PACKAGES = (
     *("napari-pnn", "numpy", "scipy", "pandas", "numba", "scikit-learn", "scikit-image"),

@@ -8,9 +8,9 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QComboBox, QFormLayout
 
 import napari_pnn as api
-from napari_pnn.ui.docks.classifier_form import ClassifierForm
+from napari_pnn.ui.dialogs.result_tables import ResultTables
 from napari_pnn.ui.docks.panel import Panel, highlight
-from napari_pnn.ui.docks.result_tables import ResultTables
+from napari_pnn.ui.docks.widgets.classifier_form import ClassifierForm
 from napari_pnn.workflows.net_analysis import choices
 from napari_pnn.workflows.net_analysis.results import OUTDATED, NetAnalysis, stored_analysis
 

@@ -4,12 +4,12 @@ from functools import partial
 
 from napari_pnn.errors import InputError
 from napari_pnn.study.records import Image
-from napari_pnn.ui.dendrite_editor import with_z_step
+from napari_pnn.ui.controllers.dendrite_editor import with_z_step
+from napari_pnn.ui.dialogs.side_windows import SideWindow
 from napari_pnn.ui.docks import STUDY
-from napari_pnn.ui.docks.image_bar import ImageBar
 from napari_pnn.ui.docks.panel import Panel, highlight
+from napari_pnn.ui.docks.widgets.image_bar import ImageBar
 from napari_pnn.ui.keys import Key
-from napari_pnn.ui.side_windows import SideWindow
 from napari_pnn.ui.workspace import Workspace
 from napari_pnn.workflows.days.sites import Registered, Site, make_site, register_site, sites_of
 from napari_pnn.workflows.days.turnover import track_study
@@ -101,7 +101,9 @@ class DaysPage(Panel):
 
 
 def _show_days(workspace: Workspace, registered: Registered) -> None:
-    from napari_pnn.ui.docks.days_view import DaysView  # brings matplotlib, which is slow to import
+    from napari_pnn.ui.dialogs.days_view import (
+        DaysView,  # brings matplotlib, which is slow to import
+    )
 
     window = SideWindow(workspace, "days", "The days side by side", DaysView(workspace, registered))
     window.resize(min(330 * len(registered.site.days), 1300), 640)

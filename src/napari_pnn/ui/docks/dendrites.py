@@ -6,12 +6,12 @@ from qtpy.QtWidgets import QPushButton, QTreeWidget, QTreeWidgetItem
 from superqt.utils import signals_blocked
 
 from napari_pnn.report.wording import number
-from napari_pnn.ui.dendrite_editor import DendriteEditor, with_z_step
-from napari_pnn.ui.dendrite_layers import DendriteLayers
-from napari_pnn.ui.docks.image_bar import ImageBar
+from napari_pnn.ui.controllers.dendrite_editor import DendriteEditor, with_z_step
 from napari_pnn.ui.docks.panel import Panel, highlight
-from napari_pnn.ui.docks.tag_bar import TagBar
+from napari_pnn.ui.docks.widgets.image_bar import ImageBar
+from napari_pnn.ui.docks.widgets.tag_bar import TagBar
 from napari_pnn.ui.keys import Key, bind
+from napari_pnn.ui.views.dendrite_layers import DendriteLayers
 from napari_pnn.workflows.dendrites.layout import without_z_step
 from napari_pnn.workflows.dendrites.measuring import Census
 from napari_pnn.workflows.dendrites.proposing import propose_dendrites

@@ -14,10 +14,10 @@ from qtpy.QtWidgets import (
 )
 
 from napari_pnn.ui.bench import Bench
-from napari_pnn.ui.blindfold import BLIND_SAFE
+from napari_pnn.ui.controllers.blindfold import BLIND_SAFE
 from napari_pnn.ui.docks import RATING
-from napari_pnn.ui.docks.image_bar import ImageBar
 from napari_pnn.ui.docks.panel import Panel, highlight, text
+from napari_pnn.ui.docks.widgets.image_bar import ImageBar
 from napari_pnn.ui.job_clock import JobClock
 
 _WIDTH = 330

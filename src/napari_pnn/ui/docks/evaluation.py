@@ -3,8 +3,8 @@
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDialog, QVBoxLayout, QWidget
 
-from napari_pnn.ui.docks.line_plot import LinePlot
 from napari_pnn.ui.docks.panel import text
+from napari_pnn.ui.docks.widgets.line_plot import LinePlot
 from napari_pnn.workflows.teaching.evaluate import Evaluation
 
 

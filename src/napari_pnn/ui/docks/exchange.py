@@ -6,10 +6,10 @@ from pathlib import Path
 from qtpy.QtWidgets import QButtonGroup, QDialog, QDialogButtonBox, QRadioButton, QVBoxLayout
 
 from napari_pnn.formats.labels import SUFFIXES
-from napari_pnn.ui import questions
-from napari_pnn.ui.docks.import_dialog import ImportDialog
+from napari_pnn.ui.dialogs import questions
+from napari_pnn.ui.dialogs.import_dialog import ImportDialog
 from napari_pnn.ui.docks.panel import Panel
-from napari_pnn.workflows.exporting import export_study
+from napari_pnn.workflows.exchange.exporting import export_study
 
 TABLES = "Tables (*.csv *.tsv *.txt *.xlsx *.xlsm *.xls *.ods)"
 EXPORT_TIP = "Tables for Excel or Prism, ROIs for Fiji, or pictures"

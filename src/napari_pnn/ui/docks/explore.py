@@ -7,11 +7,11 @@ from napari.utils.theme import get_theme
 from natsort import natsorted
 from qtpy.QtWidgets import QComboBox
 
+from napari_pnn.ui.controllers.explorer import TOPIC, Explorer
+from napari_pnn.ui.dialogs.side_windows import show_sections
 from napari_pnn.ui.docks.panel import Panel, highlight
-from napari_pnn.ui.docks.settings_form import SettingsForm
-from napari_pnn.ui.explorer import TOPIC, Explorer
-from napari_pnn.ui.side_windows import show_sections
-from napari_pnn.workflows import vocabulary
+from napari_pnn.ui.docks.widgets.settings_form import SettingsForm
+from napari_pnn.workflows.nets import vocabulary
 from napari_pnn.workflows.outcome import counted
 
 
@@ -19,7 +19,7 @@ class ExplorePage(Panel):
     title = "Explore"
 
     def build(self) -> None:
-        from napari_pnn.ui.docks.net_map import NetMap  # matplotlib is slow to import
+        from napari_pnn.ui.docks.widgets.net_map import NetMap  # matplotlib is slow to import
 
         self.explorer = explorer = self.bench.part(Explorer)
         self._plotted: tuple[object, ...] = ()
@@ -140,14 +140,14 @@ class ExplorePage(Panel):
             self.animal.blockSignals(False)
 
     def _show_groups(self) -> None:
-        from napari_pnn.workflows.pattern_report import group_sections
+        from napari_pnn.workflows.nets.pattern_report import group_sections
 
         show_sections(
             self.workspace, TOPIC, "Patterns by group", group_sections, self.explorer.exploration
         )
 
     def _show_counts(self) -> None:
-        from napari_pnn.workflows.pattern_report import count_sections
+        from napari_pnn.workflows.nets.pattern_report import count_sections
 
         show_sections(
             self.workspace, TOPIC, "Number of patterns", count_sections, self.explorer.exploration

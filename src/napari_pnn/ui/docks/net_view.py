@@ -11,19 +11,19 @@ from qtpy.QtWidgets import QLabel
 from napari_pnn.report.pattern_colours import pattern_colour
 from napari_pnn.study.records import Kind
 from napari_pnn.ui.docks import RATING
-from napari_pnn.ui.docks.hnd_bars import HndBars
-from napari_pnn.ui.docks.image_bar import ImageBar
 from napari_pnn.ui.docks.panel import Panel, highlight
-from napari_pnn.ui.docks.region_box import RegionBox
-from napari_pnn.ui.docks.settings_form import SettingsForm
-from napari_pnn.ui.docks.tag_bar import TagBar
+from napari_pnn.ui.docks.widgets.hnd_bars import HndBars
+from napari_pnn.ui.docks.widgets.image_bar import ImageBar
+from napari_pnn.ui.docks.widgets.region_box import RegionBox
+from napari_pnn.ui.docks.widgets.settings_form import SettingsForm
+from napari_pnn.ui.docks.widgets.tag_bar import TagBar
 from napari_pnn.ui.keys import Key
-from napari_pnn.ui.net_overlays import KEYPOINTS, LINKS, OUTLINES
-from napari_pnn.ui.net_shapes import NetShapeLayer
-from napari_pnn.ui.other_channels import OtherChannels
-from napari_pnn.workflows.net_intensity import MEAN, MeasuredNet
+from napari_pnn.ui.views.net_overlays import KEYPOINTS, LINKS, OUTLINES
+from napari_pnn.ui.views.net_shapes import NetShapeLayer
+from napari_pnn.ui.views.other_channels import OtherChannels
+from napari_pnn.workflows.nets.intensity import MEAN, MeasuredNet
+from napari_pnn.workflows.nets.patterns import sort_into_patterns
 from napari_pnn.workflows.outcome import counted
-from napari_pnn.workflows.patterns import sort_into_patterns
 
 _OVERLAYS = {
     KEYPOINTS: ("Keypoints", "The bright knots of the mesh"),

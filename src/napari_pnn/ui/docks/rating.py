@@ -9,14 +9,14 @@ from qtpy.QtWidgets import QComboBox, QLineEdit, QPushButton, QSpinBox
 from napari_pnn.formats.portable_round import SUFFIX
 from napari_pnn.study.ratings import Rater, Round, Scope
 from napari_pnn.study.records import Kind
-from napari_pnn.ui import questions
+from napari_pnn.ui.dialogs import questions
+from napari_pnn.ui.dialogs.side_windows import show_sections
 from napari_pnn.ui.docks import NETS, STUDY
 from napari_pnn.ui.docks.dock import Dock
 from napari_pnn.ui.docks.exchange import ask_to_export
 from napari_pnn.ui.docks.panel import Panel, highlight
 from napari_pnn.ui.docks.rating_booth import GalleriesPanel, OneNetPanel
-from napari_pnn.ui.side_windows import show_sections
-from napari_pnn.workflows import portable_rating, rating
+from napari_pnn.workflows.ratings import portable_rating, rating
 
 _SCOPES = {
     Scope.TYPICAL: ("Typical nets", "To learn what the patterns look like to an expert."),
@@ -99,7 +99,7 @@ class NewRoundPanel(Panel):
         )
 
     def _show_results(self) -> None:
-        from napari_pnn.workflows.rating_report import rating_sections  # brings matplotlib
+        from napari_pnn.workflows.ratings.rating_report import rating_sections  # brings matplotlib
 
         study = self.workspace.study
         show_sections(self.workspace, "ratings", "Blind ratings", rating_sections, study)

@@ -5,11 +5,11 @@ from functools import partial
 from qtpy.QtWidgets import QComboBox, QFormLayout, QPlainTextEdit, QTabWidget, QWidget
 
 from napari_pnn.study.ratings import Rater
-from napari_pnn.ui.booth import ANSWER_KEYS, COLOUR_MAPS
+from napari_pnn.ui.controllers.booth import ANSWER_KEYS, COLOUR_MAPS
 from napari_pnn.ui.docks.panel import Panel, highlight
 from napari_pnn.ui.keys import Key
 from napari_pnn.ui.workspace import Workspace
-from napari_pnn.workflows.rating_results import TRAITS
+from napari_pnn.workflows.ratings.rating_results import TRAITS
 
 
 class _BoothPanel(Panel):

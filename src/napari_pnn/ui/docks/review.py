@@ -7,13 +7,13 @@ from qtpy.QtWidgets import QComboBox, QLabel, QPushButton, QSlider
 from napari_pnn.study.records import Kind
 from napari_pnn.ui.bench import Bench
 from napari_pnn.ui.docks.exchange import EXPORT_TIP, ask_to_export, ask_to_import
-from napari_pnn.ui.docks.image_bar import ImageBar
 from napari_pnn.ui.docks.panel import Panel, highlight
-from napari_pnn.ui.docks.tag_bar import TagBar
+from napari_pnn.ui.docks.widgets.image_bar import ImageBar
+from napari_pnn.ui.docks.widgets.tag_bar import TagBar
 from napari_pnn.ui.keys import Key
-from napari_pnn.ui.point_style import LOOKS, UNDECIDED
-from napari_pnn.workflows import review
-from napari_pnn.workflows.detection import LOWEST_SCORE, detect_study
+from napari_pnn.ui.views.point_style import LOOKS, UNDECIDED
+from napari_pnn.workflows.points import review
+from napari_pnn.workflows.points.detection import LOWEST_SCORE, detect_study
 
 
 class ReviewPage(Panel):

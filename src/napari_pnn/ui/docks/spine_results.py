@@ -11,10 +11,10 @@ from qtpy.QtWidgets import QComboBox, QTabWidget, QTreeWidget, QTreeWidgetItem
 from napari_pnn.report.wording import MISSING, number
 from napari_pnn.study.dendrites import DendriteSettings
 from napari_pnn.ui.bench import Bench
-from napari_pnn.ui.dendrite_editor import with_z_step
+from napari_pnn.ui.controllers.dendrite_editor import with_z_step
+from napari_pnn.ui.dialogs.side_windows import SideWindow, close_side_windows
 from napari_pnn.ui.docks.panel import Panel, highlight
-from napari_pnn.ui.docks.settings_form import SettingsForm
-from napari_pnn.ui.side_windows import SideWindow, close_side_windows
+from napari_pnn.ui.docks.widgets.settings_form import SettingsForm
 from napari_pnn.workflows.dendrites.analysis import SpineAnalysis, analyse_spines, own_columns
 from napari_pnn.workflows.dendrites.tables import column_for
 

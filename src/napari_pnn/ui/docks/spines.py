@@ -3,6 +3,7 @@
 from qtpy.QtWidgets import QPushButton
 
 from napari_pnn.study.records import Kind
+from napari_pnn.ui.controllers.tagging import Tagger
 from napari_pnn.ui.docks.days import DaysPage
 from napari_pnn.ui.docks.dendrites import DendritesPage
 from napari_pnn.ui.docks.dock import Dock
@@ -12,7 +13,6 @@ from napari_pnn.ui.docks.review import ReviewPage
 from napari_pnn.ui.docks.spine_results import SpineResultsPage
 from napari_pnn.ui.docks.start import StartPanel, spine_buttons
 from napari_pnn.ui.docks.teach import TeachPage
-from napari_pnn.ui.tagging import Tagger
 
 
 class SpinesDock(Dock):

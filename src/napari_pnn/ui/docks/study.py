@@ -8,19 +8,20 @@ from qtpy.QtWidgets import QMenu, QPushButton
 
 from napari_pnn.study.records import Kind
 from napari_pnn.study.store import is_study
-from napari_pnn.ui import questions, recent
+from napari_pnn.ui import recent
+from napari_pnn.ui.dialogs import questions
+from napari_pnn.ui.dialogs.name_parts import NamePartsDialog
 from napari_pnn.ui.docks import NETS, SPINES
 from napari_pnn.ui.docks.dock import Dock
 from napari_pnn.ui.docks.exchange import EXPORT_TIP, TABLES, ask_to_export
-from napari_pnn.ui.docks.image_bar import ImageBar
-from napari_pnn.ui.docks.image_table import ImageTable
-from napari_pnn.ui.docks.name_parts import NamePartsDialog
 from napari_pnn.ui.docks.panel import Panel, highlight
 from napari_pnn.ui.docks.start import net_buttons, spine_buttons
+from napari_pnn.ui.docks.widgets.image_bar import ImageBar
+from napari_pnn.ui.docks.widgets.image_table import ImageTable
 from napari_pnn.ui.workspace import Workspace
-from napari_pnn.workflows import animals, relinking, studies
-from napari_pnn.workflows.images import ASKING
-from napari_pnn.workflows.lone_images import study_for
+from napari_pnn.workflows.cohort import animals, relinking, studies
+from napari_pnn.workflows.cohort.images import ASKING
+from napari_pnn.workflows.cohort.lone_images import study_for
 from napari_pnn.workflows.outcome import Outcome
 
 _KINDS = {Kind.SPINES: "Dendrites", Kind.NETS: "One net each", Kind.FIELDS: "Fields of nets"}

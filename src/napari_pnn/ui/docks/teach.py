@@ -8,16 +8,16 @@ from qtpy.QtWidgets import QComboBox, QFormLayout, QPushButton, QSpinBox, QWidge
 from superqt.utils import signals_blocked
 
 from napari_pnn.detector.card import CARD_FILE
+from napari_pnn.ui.controllers.teacher import CompleteRegions, Teacher
 from napari_pnn.ui.docks.evaluation import EvaluationDialog
-from napari_pnn.ui.docks.image_bar import ImageBar
-from napari_pnn.ui.docks.line_plot import LinePlot
 from napari_pnn.ui.docks.panel import Panel, highlight
-from napari_pnn.ui.docks.settings_form import Fold
-from napari_pnn.ui.model_layers import ModelLayers, View
-from napari_pnn.ui.teacher import CompleteRegions, Teacher
-from napari_pnn.workflows import models
-from napari_pnn.workflows.detection import detect_study
+from napari_pnn.ui.docks.widgets.image_bar import ImageBar
+from napari_pnn.ui.docks.widgets.line_plot import LinePlot
+from napari_pnn.ui.docks.widgets.settings_form import Fold
+from napari_pnn.ui.views.model_layers import ModelLayers, View
 from napari_pnn.workflows.outcome import counted
+from napari_pnn.workflows.points import models
+from napari_pnn.workflows.points.detection import detect_study
 from napari_pnn.workflows.teaching.evaluate import Evaluation
 from napari_pnn.workflows.teaching.lessons import TARGETS, undecided_in_regions
 from napari_pnn.workflows.teaching.teach import MOST_STEPS, STEPS

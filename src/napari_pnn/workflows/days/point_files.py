@@ -16,10 +16,10 @@ from napari_pnn.progress import Progress, silent
 from napari_pnn.spines.registration import Warp
 from napari_pnn.spines.tracking import link, number_tracks
 from napari_pnn.study.records import Image, Status
+from napari_pnn.workflows.cohort.image_finder import ImageFinder
+from napari_pnn.workflows.cohort.images import ReadOptions, inspect_images
 from napari_pnn.workflows.days.sites import register_pair
 from napari_pnn.workflows.dendrites.layout import require_z_step
-from napari_pnn.workflows.image_finder import ImageFinder
-from napari_pnn.workflows.images import ReadOptions, inspect_images
 from napari_pnn.workflows.outcome import Outcome, counted, some_of
 from napari_pnn.workflows.parallel import on_all_cores
 

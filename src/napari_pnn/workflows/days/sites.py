@@ -16,9 +16,9 @@ from napari_pnn.spines.registration import Warp, register
 from napari_pnn.study.cache import Arrays, Cache, digest
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.animals import set_columns
+from napari_pnn.workflows.cohort.animals import set_columns
+from napari_pnn.workflows.cohort.images import load_stack, read_pixels
 from napari_pnn.workflows.dendrites.layout import ready_to_measure
-from napari_pnn.workflows.images import load_stack, read_pixels
 from napari_pnn.workflows.parallel import on_all_cores
 
 SITE, DAY = "site", "day"

@@ -13,12 +13,12 @@ from napari_pnn.progress import Progress, part, silent
 from napari_pnn.spines.tracking import GATE_UM
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
+from napari_pnn.workflows.cohort.kinds import require_spines
 from napari_pnn.workflows.days.courses import Course, Fate, Side
 from napari_pnn.workflows.days.sites import register_site, sites_of
-from napari_pnn.workflows.exporting import write_results
-from napari_pnn.workflows.kinds import require_spines
+from napari_pnn.workflows.exchange.exporting import write_results
+from napari_pnn.workflows.exchange.tables import POSITION_COLUMNS, position_columns, table_of
 from napari_pnn.workflows.outcome import Outcome, counted, noting, require_some
-from napari_pnn.workflows.tables import POSITION_COLUMNS, position_columns, table_of
 
 _Rows = Iterator[tuple[Image, dict[str, Any]]]
 _WHO = ("image", "animal", "group")

@@ -10,9 +10,9 @@ from napari_pnn.workflows.dendrites.layout import ready_to_measure
 from napari_pnn.workflows.dendrites.measuring import Census, measure_places
 from napari_pnn.workflows.dendrites.proposing import propose_dendrites
 from napari_pnn.workflows.dendrites.tables import SpineTables, column_for
-from napari_pnn.workflows.exporting import write_results
+from napari_pnn.workflows.exchange.exporting import write_results
+from napari_pnn.workflows.exchange.tables import extra_columns
 from napari_pnn.workflows.outcome import Outcome, counted
-from napari_pnn.workflows.tables import extra_columns
 
 _DECIMALS = 4
 

@@ -13,15 +13,15 @@ from napari_pnn.study.dendrites import Dendrite, Leg
 from napari_pnn.study.history import Edit
 from napari_pnn.study.records import Image, Origin, Position, Status
 from napari_pnn.study.store import Study
-from napari_pnn.workflows import review
+from napari_pnn.workflows.cohort.images import ReadOptions, inspect_image, load_stack, read_pixels
 from napari_pnn.workflows.dendrites.layout import (
     SHORTEST_UM,
     Layout,
     ready_to_measure,
     require_z_step,
 )
-from napari_pnn.workflows.images import ReadOptions, inspect_image, load_stack, read_pixels
 from napari_pnn.workflows.outcome import naming
+from napari_pnn.workflows.points import review
 
 Waypoints = Sequence[Position] | np.ndarray
 _LONGEST_LEG_UM = 20.0

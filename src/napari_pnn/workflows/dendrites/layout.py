@@ -12,8 +12,8 @@ from napari_pnn.spines.centrelines import WEIGHTS_APART, Assignment, Centreline,
 from napari_pnn.study.dendrites import Dendrite, DendriteSettings
 from napari_pnn.study.records import Image, Point, Position, Status
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.animals import calibrate
-from napari_pnn.workflows.kinds import require_spines
+from napari_pnn.workflows.cohort.animals import calibrate
+from napari_pnn.workflows.cohort.kinds import require_spines
 from napari_pnn.workflows.outcome import some_of
 
 SHORTEST_UM = 1.0

@@ -14,9 +14,9 @@ from napari_pnn.study.cache import Arrays
 from napari_pnn.study.dendrites import DendriteSettings
 from napari_pnn.study.records import Image, Point, Position, Status
 from napari_pnn.study.store import Study
+from napari_pnn.workflows.cohort.images import read_channels
 from napari_pnn.workflows.dendrites.batches import for_each_image
 from napari_pnn.workflows.dendrites.layout import Layout
-from napari_pnn.workflows.images import read_channels
 
 SATURATED = "saturated in "
 """Starts the name of each channel's column of truth values."""

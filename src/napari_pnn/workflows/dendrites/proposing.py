@@ -11,10 +11,10 @@ from napari_pnn.study.cache import Arrays
 from napari_pnn.study.dendrites import Dendrite, Leg
 from napari_pnn.study.records import Image, Origin, Status
 from napari_pnn.study.store import Study
+from napari_pnn.workflows.cohort.images import read_pixels
 from napari_pnn.workflows.dendrites.batches import for_each_image
 from napari_pnn.workflows.dendrites.editing import add_dendrites, as_legs
 from napari_pnn.workflows.dendrites.layout import ready_to_measure
-from napari_pnn.workflows.images import read_pixels
 from napari_pnn.workflows.outcome import Outcome, counted
 
 PROPOSE_DENDRITES = "Propose dendrites"

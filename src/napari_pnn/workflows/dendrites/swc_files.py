@@ -12,9 +12,9 @@ from napari_pnn.spines.centrelines import distances_along, runs_of
 from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.study.records import Image, Origin, Status
 from napari_pnn.study.store import Study
+from napari_pnn.workflows.cohort.image_finder import ImageFinder
 from napari_pnn.workflows.dendrites.editing import add_dendrites, as_legs
 from napari_pnn.workflows.dendrites.layout import Layout, ready_to_measure, require_z_step
-from napari_pnn.workflows.image_finder import ImageFinder
 from napari_pnn.workflows.outcome import Outcome, counted
 
 _LONGEST_SPINE_UM = 3.0

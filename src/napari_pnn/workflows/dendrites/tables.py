@@ -19,7 +19,12 @@ from napari_pnn.study.cache import Arrays
 from napari_pnn.study.records import Image, Origin, Point, Position, Status
 from napari_pnn.workflows.dendrites.layout import SHORTEST_UM
 from napari_pnn.workflows.dendrites.measuring import SATURATED, Census
-from napari_pnn.workflows.tables import LAB_SUFFIX, POSITION_COLUMNS, position_columns, table_of
+from napari_pnn.workflows.exchange.tables import (
+    LAB_SUFFIX,
+    POSITION_COLUMNS,
+    position_columns,
+    table_of,
+)
 
 Row = dict[str, Any]
 SOURCES = ("reviewed", "automatic")

@@ -7,7 +7,7 @@ import pandas as pd
 from napari_pnn.report.wording import listed, number
 from napari_pnn.stats.confounds import Imbalance, category_imbalances, measure_imbalances
 from napari_pnn.stats.groups import ANIMAL
-from napari_pnn.workflows.nets import Net
+from napari_pnn.workflows.nets.describing import Net
 from napari_pnn.workflows.outcome import some_of
 
 NOISE, PIXEL_SIZE, BATCH = "noise", "pixel size (µm)", "batch"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from napari_pnn.progress import Progress, part, silent
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.exporting import write_results
+from napari_pnn.workflows.exchange.exporting import write_results
 from napari_pnn.workflows.net_analysis import choices
 from napari_pnn.workflows.net_analysis.results import NetAnalysis
 from napari_pnn.workflows.net_analysis.settings import ClassifierSettings

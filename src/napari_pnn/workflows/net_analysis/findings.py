@@ -13,6 +13,7 @@ from napari_pnn.report.comparison import MOST_GROUPS, comparison_section
 from napari_pnn.report.wording import p_text
 from napari_pnn.stats.groups import group_names, holm, split
 from napari_pnn.study.store import Study
+from napari_pnn.workflows.exchange.tables import extra_columns
 from napari_pnn.workflows.net_analysis import choices, tables
 from napari_pnn.workflows.net_analysis.acquisition import acquisition_table, acquisition_warnings
 from napari_pnn.workflows.net_analysis.classification import classify_animals
@@ -25,13 +26,12 @@ from napari_pnn.workflows.net_analysis.results import (
     describing_settings,
 )
 from napari_pnn.workflows.net_analysis.settings import ClassifierSettings
-from napari_pnn.workflows.net_intensity import net_intensities
-from napari_pnn.workflows.net_regions import density_table
-from napari_pnn.workflows.nets import Net
+from napari_pnn.workflows.nets.describing import Net
+from napari_pnn.workflows.nets.intensity import net_intensities
+from napari_pnn.workflows.nets.patterns import Clustering, cluster_if_possible
+from napari_pnn.workflows.nets.regions import density_table
 from napari_pnn.workflows.outcome import counted
-from napari_pnn.workflows.patterns import Clustering, cluster_if_possible
-from napari_pnn.workflows.review import awaiting_review
-from napari_pnn.workflows.tables import extra_columns
+from napari_pnn.workflows.points.review import awaiting_review
 
 _BRIGHTNESS = {"wfa_intensity": "WFA intensity (0–255)", "keypoints": "Keypoints a net"}
 _DENSITIES = {

@@ -11,8 +11,8 @@ from napari_pnn.study.cache import digest
 from napari_pnn.study.records import Detection, Shape
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.net_analysis.settings import HEADLINE_SIZE, ClassifierSettings
-from napari_pnn.workflows.patterns import DESCRIPTOR_SETTINGS
-from napari_pnn.workflows.review import awaiting_review
+from napari_pnn.workflows.nets.patterns import DESCRIPTOR_SETTINGS
+from napari_pnn.workflows.points.review import awaiting_review
 
 HND, INTENSITY, KEYPOINTS = "HND patterns", "WFA intensity", "Keypoint count"
 Rows = list[dict[str, Any]]

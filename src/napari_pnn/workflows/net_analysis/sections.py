@@ -9,10 +9,10 @@ from napari_pnn.report.blocks import Block, Headline, Paragraph, Plot, Section, 
 from napari_pnn.report.classifier_plots import accuracy_plot, confusion_plot
 from napari_pnn.report.wording import listed
 from napari_pnn.stats.groups import animal_means
-from napari_pnn.workflows.animals import census
+from napari_pnn.workflows.cohort.animals import census
 from napari_pnn.workflows.net_analysis.acquisition import BATCH, measured_factors
 from napari_pnn.workflows.net_analysis.results import Classification, NetAnalysis
-from napari_pnn.workflows.nets import Net
+from napari_pnn.workflows.nets.describing import Net
 from napari_pnn.workflows.outcome import counted
 
 

@@ -8,12 +8,12 @@ from natsort import natsorted
 
 from napari_pnn.stats.groups import ANIMAL
 from napari_pnn.study.store import Study
+from napari_pnn.workflows.exchange.tables import LAB_SUFFIX
 from napari_pnn.workflows.net_analysis.choices import TAG
 from napari_pnn.workflows.net_analysis.results import HND, Classification
 from napari_pnn.workflows.net_analysis.settings import HEADLINE_SIZE
-from napari_pnn.workflows.nets import Net, marked_nets
-from napari_pnn.workflows.patterns import Clustering, net_table
-from napari_pnn.workflows.tables import LAB_SUFFIX
+from napari_pnn.workflows.nets.describing import Net, marked_nets
+from napari_pnn.workflows.nets.patterns import Clustering, net_table
 
 
 def nets_with_measures(

@@ -20,9 +20,9 @@ from napari_pnn.workflows.net_analysis.results import (
     Classification,
     NetAnalysis,
 )
-from napari_pnn.workflows.pattern_report import pattern_sections
+from napari_pnn.workflows.nets.pattern_report import pattern_sections
 from napari_pnn.workflows.provenance import provenance_sections, versions
-from napari_pnn.workflows.rating_report import rating_sections
+from napari_pnn.workflows.ratings.rating_report import rating_sections
 
 
 def write_findings(study: Study, found: Findings, out: Path) -> Path:

@@ -12,10 +12,10 @@ from napari_pnn.errors import InputError
 from napari_pnn.formats.tables import write_csv
 from napari_pnn.progress import Progress, silent, track
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.images import check_size, load_stack
-from napari_pnn.workflows.models import find_model, threshold_of
+from napari_pnn.workflows.cohort.images import check_size, load_stack
+from napari_pnn.workflows.exchange.tables import POSITION_COLUMNS, position_columns
 from napari_pnn.workflows.outcome import counted, noting, require_some
-from napari_pnn.workflows.tables import POSITION_COLUMNS, position_columns
+from napari_pnn.workflows.points.models import find_model, threshold_of
 from napari_pnn.workflows.teaching.lessons import TARGETS, Target, lessons_of
 from napari_pnn.workflows.teaching.marking import ENOUGH_LABELS, Marks, mark_model
 from napari_pnn.workflows.teaching.trainings import seen_by

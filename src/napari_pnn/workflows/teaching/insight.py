@@ -8,8 +8,8 @@ from skimage.util import montage
 from napari_pnn.progress import Progress, silent
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.images import load_stack
-from napari_pnn.workflows.models import find_model
+from napari_pnn.workflows.cohort.images import load_stack
+from napari_pnn.workflows.points.models import find_model
 
 
 def model_scores(

@@ -14,8 +14,8 @@ from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.study.records import Image, Kind, Point, Shape, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.dendrites.layout import Layout
-from napari_pnn.workflows.review import undecided
-from napari_pnn.workflows.shapes import mask_of
+from napari_pnn.workflows.points.review import undecided
+from napari_pnn.workflows.points.shapes import mask_of
 
 COMPLETE_REGION = "complete region"
 """The role of a shape in which the accepted points are all there are."""

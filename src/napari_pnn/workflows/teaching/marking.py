@@ -11,7 +11,7 @@ import numpy as np
 from napari_pnn.detector.scoring import Outcomes, best_threshold, match, pooled
 from napari_pnn.detector.slabs import plane_spacing
 from napari_pnn.study.records import Image
-from napari_pnn.workflows.detection import LOWEST_SCORE
+from napari_pnn.workflows.points.detection import LOWEST_SCORE
 from napari_pnn.workflows.teaching.lessons import Lesson, Target
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from napari_pnn.detector.model import Model, digest, load_model, new_model
 from napari_pnn.detector.training import Recipe
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.models import list_models
+from napari_pnn.workflows.points.models import list_models
 
 _WORTH_OF_A_TRAINED_MODEL = 100  # in decisions
 

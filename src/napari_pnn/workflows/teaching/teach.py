@@ -14,9 +14,9 @@ from napari_pnn.detector.slabs import working_grid
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress, part, silent, track
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.images import load_stack
-from napari_pnn.workflows.models import find_model, keep_model, switch_model, threshold_of
+from napari_pnn.workflows.cohort.images import load_stack
 from napari_pnn.workflows.outcome import Outcome, counted, noting, some_of
+from napari_pnn.workflows.points.models import find_model, keep_model, switch_model, threshold_of
 from napari_pnn.workflows.teaching.comparison import Comparison, Split, compare, split
 from napari_pnn.workflows.teaching.lessons import TARGETS, Lesson, lessons_of
 from napari_pnn.workflows.teaching.marking import ENOUGH_LABELS, mark_model, tuned_threshold

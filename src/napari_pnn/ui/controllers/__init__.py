@@ -1,0 +1,1 @@
+"""What keys and buttons do. These outlive the pages that offer them."""

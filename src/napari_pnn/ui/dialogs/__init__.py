@@ -1,0 +1,1 @@
+"""Questions, and windows beside the viewer. None of them blocks."""

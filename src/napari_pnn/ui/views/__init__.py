@@ -1,0 +1,1 @@
+"""The layers that show a study. Each follows the workspace and holds no truth."""

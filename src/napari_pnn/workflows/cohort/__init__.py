@@ -1,0 +1,1 @@
+"""A study and its images, animals and groups."""

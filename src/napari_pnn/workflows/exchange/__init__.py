@@ -1,0 +1,1 @@
+"""Labels in, and tables and pictures out."""

@@ -1,0 +1,1 @@
+"""Describing nets, and sorting them into patterns."""

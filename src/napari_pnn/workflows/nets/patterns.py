@@ -1,0 +1,150 @@
+"""Clustering a study's nets into patterns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from napari_pnn.errors import InputError, StorageError
+from napari_pnn.pnn.patterns import find_patterns, nearest_patterns
+from napari_pnn.progress import Progress, part, silent
+from napari_pnn.study.cache import digest
+from napari_pnn.study.census import NetCensus
+from napari_pnn.study.settings import Settings
+from napari_pnn.study.store import Study
+from napari_pnn.workflows.exchange.tables import POSITION_COLUMNS, position_columns, table_of
+from napari_pnn.workflows.nets.describing import Net, describe_nets, display_range
+from napari_pnn.workflows.outcome import Outcome, counted
+from napari_pnn.workflows.points.review import awaiting_review
+
+DESCRIPTOR_SETTINGS = (
+    *("working_pixel_um", "projection", "crop_um", "peak", "edge"),
+    *("neighbours", "bins", "reach_px", "normalise"),
+)
+"""What two cohorts must share for their descriptors to be comparable."""
+_PATTERN_SETTINGS = (*DESCRIPTOR_SETTINGS, "bits", "patterns", "seed", "vocabulary")
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """The last clustering of a study, as it is stored."""
+
+    point_ids: list[int]
+    patterns: list[int]
+    display_range: tuple[float, float]
+    inputs: str
+    centres: list[list[float]]
+
+    @property
+    def count(self) -> int:
+        """The number of patterns. Under another cohort's vocabulary, some may have no net."""
+        return len(self.centres)
+
+    @property
+    def pattern_of(self) -> dict[int, int]:
+        return dict(zip(self.point_ids, self.patterns, strict=True))
+
+    def is_current(self, study: Study) -> bool:
+        return self.inputs == pattern_inputs(study)
+
+
+def stored_clustering(study: Study) -> Clustering | None:
+    stored = study.fact("clustering")
+    return stored and Clustering(**stored)
+
+
+def cluster_nets(study: Study, *, progress: Progress = silent) -> tuple[list[Net], Clustering]:
+    """Describe all nets and sort them into patterns, which the study remembers."""
+    inputs, settings = pattern_inputs(study), study.settings
+    _check_vocabulary(settings)
+    described = describe_nets(study, progress=part(progress, 0, 0.9))
+    nets = [net for net in described if not net.point.excluded]
+    if not nets:
+        raise InputError(f"{study.folder}: {_why_no_nets(study, described)}")
+    progress(0.9, "Finding patterns")
+    labels, centres = _patterns_of(nets, settings)
+    ids = [net.point.id for net in nets]
+    clustering = Clustering(ids, labels.tolist(), display_range(nets), inputs, centres.tolist())
+    if not (earlier := stored_clustering(study)) or earlier.inputs != inputs:
+        study.record_fact("clustering", vars(clustering), "Find patterns")
+    return nets, clustering
+
+
+def cluster_if_possible(
+    study: Study, progress: Progress
+) -> tuple[list[Net], Clustering | None, list[str]]:
+    """Nets that cannot be sorted into patterns are still measured, with a warning."""
+    try:
+        return *cluster_nets(study, progress=progress), []
+    except StorageError:
+        raise
+    except InputError as error:
+        if nets := [net for net in describe_nets(study) if not net.point.excluded]:
+            return nets, None, [f"The nets have no patterns. {error}"]
+        raise
+
+
+def sort_into_patterns(study: Study, *, progress: Progress = silent) -> Outcome:
+    """Cluster the nets, or give them the patterns of the vocabulary that the study uses."""
+    nets, clustering = cluster_nets(study, progress=progress)
+    summary = f"Sorted {counted(len(nets), 'net')} into {counted(clustering.count, 'pattern')}."
+    if flagged := sum(bool(net.flags) for net in nets):
+        summary += f" Flagged as doubtful: {flagged:,}."
+    return Outcome(summary)
+
+
+def descriptors(nets: Sequence[Net]) -> np.ndarray:
+    return np.array([net.hnd.ravel() for net in nets])
+
+
+def net_table(nets: Sequence[Net], clustering: Clustering) -> pd.DataFrame:
+    bins = [f"hnd_{k + 1}_{n + 1}" for k, n in np.ndindex(nets[0].hnd.shape)]
+    rows = []
+    for net, pattern in zip(nets, clustering.patterns, strict=True):
+        row = {
+            **position_columns(net.image, net.point.position),
+            **dict(zip(bins, net.hnd.ravel().tolist(), strict=True)),
+            "id": net.point.id,
+            "keypoints": len(net.keypoints),
+            "pattern": pattern,
+            "flags": "; ".join(net.flags),
+            "full_scale": net.full_scale,
+        }
+        rows.append((net.image, row))
+    leading = ("image", "animal", "group", "keypoints", "pattern", *bins)
+    return table_of(rows, (*leading, "flags", "id", *POSITION_COLUMNS[1:], "full_scale"))
+
+
+def _why_no_nets(study: Study, described: Sequence[Net]) -> str:
+    if described:
+        return "every net is excluded"
+    if waiting := awaiting_review(study):
+        return f"no nets are accepted yet; review the {counted(waiting, 'proposed net')} first"
+    return "no nets are marked yet; click on each net to mark it"
+
+
+def _patterns_of(nets: Sequence[Net], settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    if settings.vocabulary:
+        centres = np.array(settings.vocabulary["centres"])
+        return nearest_patterns(descriptors(nets), centres)[0], centres
+    counts = np.array([len(net.keypoints) for net in nets])
+    found = find_patterns(descriptors(nets), counts, settings.patterns, settings.seed)
+    return found.labels, found.centres
+
+
+def _check_vocabulary(settings: Settings) -> None:
+    needed = settings.vocabulary["settings"] if settings.vocabulary else {}
+    for name, value in needed.items():
+        if getattr(settings, name) != value:
+            raise InputError(
+                f"The saved patterns in use need {name} = {value}, not {getattr(settings, name)}. "
+                "Set it back, or stop using them on the Explore page."
+            )
+
+
+def pattern_inputs(study: Study) -> str:
+    """A digest of all that the patterns depend on."""
+    settings, (census,) = study.settings, study.records(NetCensus)
+    values = [getattr(settings, name) for name in _PATTERN_SETTINGS]
+    return digest(values, census.images, census.nets)

@@ -1,0 +1,1 @@
+"""Proposing and correcting points, be they spines or nets."""

@@ -1,0 +1,1 @@
+"""Rounds of blind rating, and their results."""
