@@ -8,7 +8,9 @@ import tempfile
 from pathlib import Path
 
 from napari.qt import get_qapp
+from pytestqt.qt_compat import qt_api
 from pytestqt.qtbot import QtBot
+from qtpy import API_NAME
 from qtpy.QtCore import QSettings
 
 from napari_pnn import make_demo
@@ -41,6 +43,7 @@ def nets(w, out):
 
 def main(scratch, out):
     application = get_qapp()
+    qt_api.set_qt_api(API_NAME.lower())
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(scratch))
     demo = make_demo(scratch)
     out.mkdir(exist_ok=True)
