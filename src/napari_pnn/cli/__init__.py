@@ -71,7 +71,8 @@ def _advice(error: InputError) -> str:
     if not isinstance(error, MissingChoiceError):
         return ""
     choices = ", ".join(error.choices[:8]) + ", …" * (len(error.choices) > 8)
-    return f"; use --{error.option.replace('_', '-')}" + (f" ({choices})" if choices else "")
+    is_news = not all(f"= {choice}" in str(error) for choice in error.choices)
+    return f"; use --{error.option.replace('_', '-')}" + f" ({choices})" * is_news
 
 
 def _complain(message: str) -> None:

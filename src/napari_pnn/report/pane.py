@@ -17,6 +17,7 @@ from napari_pnn.report.blocks import Block, Paragraph, Plot, Section, Table
 from napari_pnn.report.wording import number
 
 _PIXELS_AN_INCH = 84
+_WIDEST_PX = 810
 _MOST_ROWS = 200
 
 
@@ -57,7 +58,7 @@ def _html(block: Block, ink: str, sharpness: float) -> str:
         case Plot(_, caption, figure):
             recolour(figure, ink)
             figure.savefig(file := io.BytesIO(), format="png", dpi=_PIXELS_AN_INCH * sharpness)
-            width = round(figure.get_figwidth() * _PIXELS_AN_INCH)
+            width = min(round(figure.get_figwidth() * _PIXELS_AN_INCH), _WIDEST_PX)
             address = f"data:image/png;base64,{b64encode(file.getvalue()).decode()}"
             return f'<p>{escape(caption)}</p><p><img width="{width}" src="{address}"></p>'
         case Table(_, caption, rows, shown):

@@ -14,13 +14,17 @@ from napari_pnn.ui.bench import Bench
 from napari_pnn.ui.docks import NETS, RATING, SPINES, STUDY
 from napari_pnn.workflows.cohort.images import ReadOptions
 
+_COMFORTABLE_WIDTH = 1300
+
 
 def launch(paths: Sequence[Path], options: ReadOptions | None = None) -> None:
     """Of several studies the last is opened, and the others wait among the recent ones."""
     for path in filter(is_study, paths):
         with Study(path) as study:  # a bad one is refused before there is a window
             recent.remember(study)
-    open_docks(napari.Viewer(), paths, options)
+    window = open_docks(napari.Viewer(), paths, options).workspace.window
+    if window.width() < _COMFORTABLE_WIDTH:  # napari's default leaves little between the docks
+        window.showMaximized()
     napari.run()
 
 
