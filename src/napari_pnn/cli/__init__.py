@@ -5,10 +5,9 @@ import io
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
-from pathlib import Path
 
 from napari_pnn.cli import labels, pnn, spines, study, window
-from napari_pnn.cli.terminal import progress_bar
+from napari_pnn.cli.terminal import complain, progress_bar
 from napari_pnn.errors import InputError, MissingChoiceError
 from napari_pnn.workflows.parallel import on_cluster
 
@@ -21,24 +20,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
     args = _parse(sys.argv[1:] if arguments is None else list(arguments))
     try:
         with progress_bar() as progress, on_cluster(vars(args).get("scheduler")):
-            _warn_of_sync_copies(vars(args).get("study"))
             outcome = args.run(args, progress)
     except InputError as error:
-        _complain(f"{error}{_advice(error)}")
+        complain(f"{error}{_advice(error)}")
         return 1
     except OSError as error:  # such as a folder that may not be entered, or too long a name
         if error.filename is None:
             raise
-        _complain(f"{error.filename}: {error.strerror}")
+        complain(f"{error.filename}: {error.strerror}")
         return 1
     except KeyboardInterrupt:
-        _complain("stopped; what was finished is kept")
+        complain("stopped; what was finished is kept")
         return _INTERRUPTED
     if outcome is None:
         return 0
     print(outcome.summary)
     for problem in outcome.problems:
-        _complain(problem)
+        complain(problem)
     return 1 if outcome.problems else 0
 
 
@@ -57,23 +55,9 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
-def _warn_of_sync_copies(path: Path | None) -> None:
-    if path is not None:
-        from napari_pnn.study.store import Study, is_study
-
-        if is_study(path):
-            with Study(path) as study:
-                if warning := study.sync_warning():
-                    _complain(warning)
-
-
 def _advice(error: InputError) -> str:
     if not isinstance(error, MissingChoiceError):
         return ""
     choices = ", ".join(error.choices[:8]) + ", …" * (len(error.choices) > 8)
     is_news = not all(f"= {choice}" in str(error) for choice in error.choices)
     return f"; use --{error.option.replace('_', '-')}" + f" ({choices})" * is_news
-
-
-def _complain(message: str) -> None:
-    print(f"napari-pnn: {message}", file=sys.stderr)

@@ -4,8 +4,8 @@ import json
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
+import napari_pnn as api
 from napari_pnn.cli import options
-from napari_pnn.cli.cluster import add_scheduler
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.outcome import Outcome
 
@@ -35,7 +35,7 @@ def register(group: options.Commands) -> None:
     options.add_out_folder(parser)
     parser.add_argument("--by", metavar="COLUMN", help="compare groups within each of its values")
     options.add_channel_and_series(parser)
-    add_scheduler(parser)
+    options.add_scheduler(parser)
     _add_z_step(parser)
 
 
@@ -55,34 +55,28 @@ def _position(text: str) -> tuple[float, float, float]:
 
 def _trace(args: Namespace, progress: Progress) -> None:
     """Trace a dendrite between two points, and print its length and path as JSON."""
-    from napari_pnn.workflows.dendrites.editing import trace_file
-
     waypoints = [args.start, *args.via, args.end]
-    path, length_um = trace_file(args.image, waypoints, options=options.read_options(args))
+    path, length_um = api.trace_file(args.image, waypoints, options=options.read_options(args))
     print(json.dumps({"length_um": round(length_um, 3), "path": path.tolist()}))
 
 
 def _import_swc(args: Namespace, progress: Progress) -> Outcome:
     """Add the dendrites of an SWC file to an image of a study."""
-    from napari_pnn.workflows.dendrites.swc_files import import_swc
-
     with options.open_study(args.study, args) as study:
-        return import_swc(study, args.file, args.image, units=args.units, z_um=args.missing_z_um)
+        return api.import_swc(
+            study, args.file, args.image, units=args.units, z_um=args.missing_z_um
+        )
 
 
 def _export_swc(args: Namespace, progress: Progress) -> Outcome:
     """Write a study's dendrites as SWC, a file an image."""
-    from napari_pnn.workflows.dendrites.swc_files import export_swc
-
     with options.open_study(args.study, args) as study:
-        return export_swc(study, args.out, progress=progress)
+        return api.export_swc(study, args.out, progress=progress)
 
 
 def _analyse(args: Namespace, progress: Progress) -> Outcome:
     """Measure spine density and size, and compare the groups."""
-    from napari_pnn.workflows.dendrites.analysis import analyse_spines
-
     with options.open_study(args.study, args) as study:
-        return analyse_spines(
+        return api.analyse_spines(
             study, args.out, by=args.by, z_um=args.missing_z_um, progress=progress
         )

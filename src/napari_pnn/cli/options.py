@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import napari_pnn as api
+from napari_pnn.cli.terminal import complain
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.outcome import Outcome
@@ -49,6 +50,11 @@ def add_model_choice(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_scheduler(parser: argparse.ArgumentParser) -> None:
+    """`main` acts on it."""
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
 def add_channel_and_series(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--channel", help="by name, or by number from 1")
     each = "`all` takes each as an image of its own"
@@ -74,6 +80,8 @@ def open_study(path: Path, args: argparse.Namespace) -> Study:
     from napari_pnn.workflows.cohort.images import check_agreement
 
     study = api.Study(path)
+    if warning := study.sync_warning():
+        complain(warning)
     check_agreement(study, read_options(args))
     return study
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import napari_pnn as api
 from napari_pnn.cli import options, pretrain_nets
-from napari_pnn.cli.cluster import add_scheduler
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.net_analysis.settings import ClassifierSettings
 from napari_pnn.workflows.outcome import Outcome
@@ -26,14 +25,14 @@ def register(commands: options.Commands) -> None:
     options.add_study(parser)
     options.add_model_choice(parser)
     options.add_channel_and_series(parser)
-    add_scheduler(parser)
+    options.add_scheduler(parser)
 
     parser = options.add_command(group, "analyse", _analyse)
     options.add_study(parser)
     options.add_out_folder(parser)
     parser.add_argument("--groups", nargs=2, metavar=("A", "B"), help="the pair to train on")
     parser.add_argument("--by", metavar="COLUMN", help="also run separately by a column, or tag")
-    add_scheduler(parser)
+    options.add_scheduler(parser)
     _add_classifier_settings(parser)
     options.add_channel_and_series(parser)
 

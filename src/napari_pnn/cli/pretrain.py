@@ -4,6 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from napari_pnn.detector.card import ModelCard
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.outcome import Outcome
@@ -46,5 +47,9 @@ def run(args: argparse.Namespace, progress: Progress) -> Outcome:
         device=args.device,
         progress=progress,
     ).card
+    return saved(card, args.out)
+
+
+def saved(card: ModelCard, out: Path) -> Outcome:
     scores = ", ".join(f"{name} {score:.3f}" for name, score in card.scores.items())
-    return Outcome(f"Saved {args.out}: threshold {card.threshold:.2f}, {scores}")
+    return Outcome(f"Saved {out}: threshold {card.threshold:.2f}, {scores}")

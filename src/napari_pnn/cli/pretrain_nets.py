@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from napari_pnn.cli import options
+from napari_pnn.cli.pretrain import saved
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.outcome import Outcome
 
@@ -17,6 +18,4 @@ def _pretrain(args: Namespace, progress: Progress) -> Outcome:
     """Rebuild the shipped net model from simulated fields, in a few minutes on one core."""
     from napari_pnn.workflows.teaching.net_pretraining import pretrain_nets
 
-    card = pretrain_nets(args.out, progress=progress).card
-    scores = ", ".join(f"{name} {score:.3f}" for name, score in card.scores.items())
-    return Outcome(f"Saved {args.out}: threshold {card.threshold:.2f}, {scores}")
+    return saved(pretrain_nets(args.out, progress=progress).card, args.out)

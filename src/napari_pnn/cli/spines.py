@@ -6,7 +6,6 @@ from pathlib import Path
 
 import napari_pnn as api
 from napari_pnn.cli import days, dendrites, options, pretrain, teaching
-from napari_pnn.cli.cluster import add_scheduler
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.outcome import Outcome
@@ -20,7 +19,7 @@ def register(commands: options.Commands) -> None:
     parser.add_argument("--out", metavar="CSV", type=Path, help="where the points of images go")
     options.add_model_choice(parser)
     options.add_read_options(parser)
-    add_scheduler(parser)
+    options.add_scheduler(parser)
 
     teaching.register(group)
     dendrites.register(group)

@@ -76,7 +76,5 @@ def _new(args: Namespace, progress: Progress) -> Outcome:
 
 def _relink(args: Namespace, progress: Progress) -> Outcome:
     """Find a study's moved or renamed images in a folder, by their content."""
-    from napari_pnn.workflows.cohort.relinking import relink
-
-    with api.Study(args.study) as study:
-        return relink(study, args.folder, accept_changed=args.accept_changed, progress=progress)
+    with options.open_study(args.study, args) as study:
+        return api.relink(study, args.folder, accept_changed=args.accept_changed, progress=progress)

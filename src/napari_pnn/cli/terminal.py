@@ -1,5 +1,6 @@
-"""Progress in a terminal."""
+"""Progress and complaints in a terminal."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,3 +20,7 @@ def progress_bar() -> Iterator[Progress]:
             bar.update(min(fraction, 1.0) - bar.n)
 
         yield report
+
+
+def complain(message: str) -> None:
+    print(f"napari-pnn: {message}", file=sys.stderr)

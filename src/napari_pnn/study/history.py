@@ -165,16 +165,10 @@ class History:
                 if undoable:
                     self._push(entry, edit)
 
-    def next_undo(self, image_id: int | None = None) -> Step | None:
-        return self._next("done", image_id)
-
-    def next_redo(self, image_id: int | None = None) -> Step | None:
-        return self._next("undone", image_id)
-
     def undo(self, image_id: int | None = None) -> Step | None:
         """Undo that image's last edit or, past a study-wide edit, the study's last."""
         with self._database.transaction():
-            if step := self.next_undo(image_id):
+            if step := self._next("done", image_id):
                 for change in reversed(self.changes(step)):
                     change.inverse().apply(self._database)
                 self._turn(step, "undone", "Undo")
@@ -182,7 +176,7 @@ class History:
 
     def redo(self, image_id: int | None = None) -> Step | None:
         with self._database.transaction():
-            if step := self.next_redo(image_id):
+            if step := self._next("undone", image_id):
                 for change in self.changes(step):
                     change.apply(self._database)
                 self._turn(step, "done", "Redo")

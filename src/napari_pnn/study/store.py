@@ -85,13 +85,11 @@ class Study:
     def sync_warning(self) -> str:
         """When two computers change a synced study, the service keeps one's work in a copy."""
         copies = sorted(file.name for file in self.folder.glob(_ANY_COPY) if file != self.file)
+        if not copies:
+            return ""
         return (
-            ""
-            if not copies
-            else (
-                f"{', '.join(copies)} lies beside this study's {self.file.name}, and may hold "
-                "edits from another computer. Open that file to export them, and then move it away."
-            )
+            f"{', '.join(copies)} lies beside this study's {self.file.name}, and may hold "
+            "edits from another computer. Open that file to export them, and then move it away."
         )
 
     @property

@@ -169,6 +169,18 @@ class Workspace(QObject):
         self.tell("")
         self.jobs.submit(Job(title, function, args, kwargs, done, failed))
 
+    def run_latest(
+        self,
+        title: str,
+        function: Callable[..., Any],
+        *args: Any,
+        then: Callable[[Any], None],
+        **kwargs: Any,
+    ) -> None:
+        """Work out something to show. A newer job of the same title takes its place."""
+        job = Job(title, function, args, kwargs, then, self.report_failure, only_latest=True)
+        self.jobs.submit(job)
+
     def report_failure(self, error: Exception) -> None:
         """Explain bad input. Anything else is a bug, for napari to show with its traceback."""
         if isinstance(error, InputError):

@@ -11,7 +11,6 @@ from napari_pnn.study.cache import digest
 from napari_pnn.study.records import Kind
 from napari_pnn.ui.bench import Bench
 from napari_pnn.ui.dialogs.side_windows import SideWindow, close_side_windows, thumbnails
-from napari_pnn.ui.jobs import Job
 from napari_pnn.workflows.nets import exploring
 from napari_pnn.workflows.nets.patterns import pattern_inputs, stored_clustering
 from napari_pnn.workflows.outcome import counted
@@ -125,9 +124,7 @@ class Explorer(QObject):
     def _submit(
         self, title: str, work: Callable[..., Any], then: Callable[[Any], None], *args: object
     ) -> None:
-        workspace = self._workspace
-        job = Job(title, work, (workspace.study, *args), {}, then, workspace.report_failure, True)
-        workspace.jobs.submit(job)
+        self._workspace.run_latest(title, work, self._workspace.study, *args, then=then)
 
     def _select_awaited(self) -> None:
         """The image may take a moment to load."""

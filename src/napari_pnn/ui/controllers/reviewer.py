@@ -12,7 +12,6 @@ from napari_pnn.ui.keys import Key, bind
 from napari_pnn.ui.views.image_layer import ImageLayer
 from napari_pnn.ui.views.point_layer import PointLayer
 from napari_pnn.ui.workspace import Workspace
-from napari_pnn.workflows.outcome import counted
 from napari_pnn.workflows.points import review
 
 _SPINE_VIEW_UM, _NET_VIEW_UM = 24.0, 150.0
@@ -116,13 +115,8 @@ class Reviewer:
         if not self.undecided:
             complete(None)
         else:
-            questions.choose(
-                self._workspace.window,
-                f"{whose} still has {counted(len(self.undecided), 'undecided point')}.",
-                {
-                    "Accept them": lambda: complete(Status.ACCEPTED),
-                    "Reject them": lambda: complete(Status.REJECTED),
-                },
+            questions.ask_about_undecided(
+                self._workspace.window, whose, len(self.undecided), complete
             )
 
     def undo(self) -> None:

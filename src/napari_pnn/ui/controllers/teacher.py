@@ -9,7 +9,7 @@ from napari_pnn.study.records import Image, Shape, Status
 from napari_pnn.ui.bench import Bench
 from napari_pnn.ui.dialogs import questions
 from napari_pnn.ui.views.shape_layer import ShapeLayer
-from napari_pnn.workflows.outcome import Outcome, counted
+from napari_pnn.workflows.outcome import Outcome
 from napari_pnn.workflows.points import review
 from napari_pnn.workflows.teaching.evaluate import Evaluation, evaluate_model
 from napari_pnn.workflows.teaching.lessons import COMPLETE_REGION, undecided_in_regions
@@ -95,11 +95,4 @@ class CompleteRegions(ShapeLayer):
             with workspace.editing():
                 review.decide(study, waiting, status)
 
-        questions.choose(
-            workspace.window,
-            f"The complete region still has {counted(len(waiting), 'undecided point')}.",
-            {
-                "Accept them": lambda: settle(Status.ACCEPTED),
-                "Reject them": lambda: settle(Status.REJECTED),
-            },
-        )
+        questions.ask_about_undecided(workspace.window, "The complete region", len(waiting), settle)

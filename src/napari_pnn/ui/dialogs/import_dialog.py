@@ -18,7 +18,6 @@ from qtpy.QtWidgets import (
 )
 
 from napari_pnn.ui.docks.panel import text
-from napari_pnn.ui.jobs import Job
 from napari_pnn.ui.workspace import Workspace
 from napari_pnn.workflows.exchange.import_preview import (
     CLOSE_UP_PX,
@@ -103,16 +102,15 @@ class ImportDialog(QDialog):
         self._status.setText("Reading the labels…")
         self._enable()
         answers, image = self._answers(), self._workspace.image
-        job = Job(
+        self._workspace.run_latest(
             "Previewing labels",
             preview_import,
-            (self._study, self._path, answers),
-            {"likely_image": image and image.name},
-            on_done=partial(self._show, answers),
-            on_error=self._workspace.report_failure,
-            only_latest=True,
+            self._study,
+            self._path,
+            answers,
+            likely_image=image and image.name,
+            then=partial(self._show, answers),
         )
-        self._workspace.jobs.submit(job)
 
     def _show(self, answers: dict[str, str], preview: Preview) -> None:
         if not self._is_open or answers != self._answers():

@@ -8,9 +8,11 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDialog, QInputDialog, QLabel, QMessageBox, QWidget
 
 from napari_pnn.errors import InputError, MissingChoiceError
+from napari_pnn.study.records import Status
 from napari_pnn.ui.dialogs.preview_choice import PreviewChoice
 from napari_pnn.workflows.cohort.images import UNKNOWN, check_size
 from napari_pnn.workflows.cohort.previews import PreviewedChoiceError
+from napari_pnn.workflows.outcome import counted
 
 _TITLE = "napari-pnn"
 _Z_STEP = (
@@ -34,6 +36,14 @@ def choose(parent: QWidget, text: str, actions: Mapping[str, Callable[[], object
         button.clicked.connect(lambda _=False, action=action: action())
     box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
     _open(box)
+
+
+def ask_about_undecided(
+    parent: QWidget, whose: str, count: int, then: Callable[[Status], object]
+) -> None:
+    answers = {"Accept them": Status.ACCEPTED, "Reject them": Status.REJECTED}
+    actions = {text: partial(then, status) for text, status in answers.items()}
+    choose(parent, f"{whose} still has {counted(count, 'undecided point')}.", actions)
 
 
 def settle(parent: QWidget, error: MissingChoiceError, then: Callable[[Any], object]) -> None:

@@ -6,6 +6,7 @@ from magicgui.widgets import FloatSpinBox, SpinBox
 from napari.utils.theme import get_theme
 from natsort import natsorted
 from qtpy.QtWidgets import QComboBox
+from superqt.utils import signals_blocked
 
 from napari_pnn.ui.controllers.explorer import TOPIC, Explorer
 from napari_pnn.ui.dialogs.side_windows import show_sections
@@ -131,13 +132,12 @@ class ExplorePage(Panel):
 
         if (exploration := self.explorer.exploration) and exploration is not self._listed:
             self._listed, chosen = exploration, self.animal.currentData()
-            self.animal.blockSignals(True)
-            self.animal.clear()
-            self.animal.addItem("All animals", None)
-            for label in natsorted(set(animal_labels(exploration.nets))):
-                self.animal.addItem(label, label)
-            self.animal.setCurrentIndex(max(0, self.animal.findData(chosen)))
-            self.animal.blockSignals(False)
+            with signals_blocked(self.animal):
+                self.animal.clear()
+                self.animal.addItem("All animals", None)
+                for label in natsorted(set(animal_labels(exploration.nets))):
+                    self.animal.addItem(label, label)
+                self.animal.setCurrentIndex(max(0, self.animal.findData(chosen)))
 
     def _show_groups(self) -> None:
         from napari_pnn.workflows.nets.pattern_report import group_sections

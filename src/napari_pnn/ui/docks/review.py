@@ -3,6 +3,7 @@
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QWheelEvent
 from qtpy.QtWidgets import QComboBox, QLabel, QPushButton, QSlider
+from superqt.utils import signals_blocked
 
 from napari_pnn.study.records import Kind
 from napari_pnn.ui.bench import Bench
@@ -89,9 +90,8 @@ class ReviewPage(Panel):
         self.slider.setEnabled(study.settings.model is not None)
         self._advice.setVisible(self.slider.isEnabled())
         if not self.slider.isSliderDown():
-            self.slider.blockSignals(True)
-            self.slider.setValue(round(100 * study.settings.threshold))
-            self.slider.blockSignals(False)
+            with signals_blocked(self.slider):
+                self.slider.setValue(round(100 * study.settings.threshold))
         self.refresh_points()
 
     def refresh_points(self) -> None:

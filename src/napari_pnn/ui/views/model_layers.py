@@ -13,7 +13,6 @@ from qtpy.QtCore import QObject
 from napari_pnn.study.records import Image
 from napari_pnn.ui.bench import Bench
 from napari_pnn.ui.controllers.teacher import Teacher
-from napari_pnn.ui.jobs import Job
 from napari_pnn.ui.views.image_layer import placement
 from napari_pnn.workflows.teaching.evaluate import Evaluation
 from napari_pnn.workflows.teaching.insight import model_filters, model_scores
@@ -62,8 +61,7 @@ class ModelLayers(QObject):
                 self._viewer.layers.selection.active = active
 
         def compute(make: Callable[..., Any], function: Callable[..., Any], *args: Any) -> None:
-            done, failed = lambda result: draw(make, result), self._workspace.report_failure
-            self._workspace.jobs.submit(Job(view, function, args, {}, done, failed, True))
+            self._workspace.run_latest(view, function, *args, then=lambda found: draw(make, found))
 
         if view is View.SCORES:
             compute(self._add_scores, model_scores, study, image, self._model)

@@ -12,7 +12,6 @@ from napari_pnn.study.cache import digest
 from napari_pnn.study.records import Image, Kind
 from napari_pnn.study.store import Study
 from napari_pnn.ui import recent
-from napari_pnn.ui.jobs import Job
 from napari_pnn.ui.views.image_layer import ImageLayer, placement
 from napari_pnn.ui.views.point_layer import PointLayer
 from napari_pnn.ui.workspace import Workspace
@@ -79,9 +78,7 @@ class NetOverlays(QObject):
         if not marks:
             self._take([])
             return
-        on_error = self._workspace.report_failure
-        job = Job("Measuring nets", measure_image, (study, image), {}, arrived, on_error, True)
-        self._workspace.jobs.submit(job)
+        self._workspace.run_latest("Measuring nets", measure_image, study, image, then=arrived)
 
     def _read_clustering(self, study: Study | None) -> None:
         """It covers the whole study, so stepping from image to image must not read it again."""

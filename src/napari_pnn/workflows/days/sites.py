@@ -4,13 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from napari_pnn.errors import InputError
+from napari_pnn.formats.overlay import projection
 from napari_pnn.progress import Progress, silent
 from napari_pnn.spines.registration import Warp, register
 from napari_pnn.study.cache import Arrays, Cache, digest
@@ -85,7 +85,7 @@ def register_site(
     for arrays, key in zip(fresh, due, strict=True):
         known[key] = arrays
         cache.put({key: arrays})
-    pictures = [_projection(load_stack(study, image)) for image in site.images if with_pictures]
+    pictures = [projection(load_stack(study, image)) for image in site.images if with_pictures]
     return Registered(site, [Warp(**known[key]) for key in pairs], pictures)
 
 
@@ -96,10 +96,6 @@ def register_pair(pair: _Pair) -> Arrays:
         return vars(register(stacks[0], stacks[1], (earlier.voxel_um, later.voxel_um)))
     except InputError as error:
         raise InputError(f"{earlier.name} and {later.name}: {error}") from error
-
-
-def _projection(stack: np.ndarray) -> np.ndarray:
-    return reduce(np.fmax, (np.asarray(stack[z]) for z in range(len(stack))))
 
 
 def _column(image: Image, name: str) -> str:
