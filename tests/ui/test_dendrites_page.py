@@ -61,3 +61,14 @@ def test_one_dendrite_is_traced_steered_reviewed_and_reported(window, pick, tmp_
     density = pd.read_csv(tmp_path / "out/animals.csv")["reviewed_per_um"][0]
     assert density == pytest.approx(3 / 26, rel=0.02)
     assert listed(w.panel(RESULTS).animals)[0][0] == "control, m1"
+
+
+def test_proposing_forgets_a_half_traced_dendrite(window, tmp_path):
+    with two_dendrite_study(tmp_path, ["control/m1/a.tif"]) as study:
+        w = window(study.folder)
+    w.click(PAGE, "Trace a new one")
+    w.click_at(50, 20)
+    w.click(PAGE, "Propose all")
+    assert len(w.study.records(Dendrite)) == 2
+    w.press("Ctrl+Z")
+    assert w.study.records(Dendrite) == []

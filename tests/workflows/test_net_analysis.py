@@ -9,8 +9,10 @@ from napari_pnn import InputError, Study, analyse_nets
 from napari_pnn.cli import main
 from napari_pnn.study.ratings import Scope
 from napari_pnn.study.records import Shape, Status
+from napari_pnn.workflows.cohort import animals
 from napari_pnn.workflows.cohort.animals import assign
 from napari_pnn.workflows.cohort.blind_counting import set_counting_blind
+from napari_pnn.workflows.net_analysis.choices import find_column
 from napari_pnn.workflows.net_analysis.results import stored_analysis
 from napari_pnn.workflows.nets.regions import REGION
 from napari_pnn.workflows.points import review
@@ -165,3 +167,8 @@ def test_a_wrong_choice_is_refused_at_once(study, choice, cause):
     with pytest.raises(InputError, match=cause):
         analyse_nets(study, **choice)
     assert stored_analysis(study) is None
+
+
+def test_a_column_of_exactly_the_name_wins_over_one_in_another_case(spines):
+    animals.assign(spines, spines.images(), Sex="f", sex="m")
+    assert [find_column(spines, name) for name in ("sex", "Sex", "SEX")] == ["sex", "Sex", "Sex"]

@@ -1,3 +1,5 @@
+from zipfile import ZipFile
+
 import numpy as np
 import pytest
 from napari_builtins.io import napari_write_shapes
@@ -102,3 +104,10 @@ def test_a_bad_file_is_named_and_adds_nothing(study, tmp_path):
         with pytest.raises(InputError, match=name):
             import_regions(study, study.images()[0], tmp_path / name)
     assert not study.shapes(REGION)
+
+
+def test_a_set_that_a_mac_zipped_is_read(tmp_path):
+    roiwrite(tmp_path / "RoiSet.zip", [roi("all", ROI_TYPE.RECT, 0, 0, 9, 9)])
+    with ZipFile(tmp_path / "RoiSet.zip", "a") as archive:
+        archive.writestr("__MACOSX/._all.roi", b"\0\5\26\7")
+    assert [region.name for region in read_regions(tmp_path / "RoiSet.zip")] == ["all"]

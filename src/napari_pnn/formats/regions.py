@@ -2,6 +2,7 @@
 
 import struct
 import zipfile
+import zlib
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -12,8 +13,18 @@ from roifile import ROI_TYPE, ImagejRoi
 
 from napari_pnn.errors import InputError
 from napari_pnn.formats.access import opened
+from napari_pnn.formats.labels.imagej import roi_files
 
 MOST_BYTES = 50_000_000
+_FAULTS = (
+    ValueError,
+    LookupError,
+    TypeError,
+    RuntimeError,
+    struct.error,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 _ELLIPSE_CORNERS = 96
 _AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 
@@ -32,7 +43,7 @@ def read_regions(path: Path) -> list[Region]:
     try:
         _check_size(len(content))
         regions = _from_napari(content) if path.suffix.lower() == ".csv" else _from_imagej(content)
-    except (ValueError, KeyError, IndexError, TypeError, struct.error, zipfile.BadZipFile) as error:
+    except _FAULTS as error:
         raise InputError(f"{path}: cannot be read as regions ({error})") from error
     if not regions:
         raise InputError(f"{path}: holds no area, such as a polygon, rectangle or oval")
@@ -63,12 +74,12 @@ def _from_napari(content: bytes) -> list[Region]:
 
 
 def _from_imagej(content: bytes) -> list[Region]:
-    files = {"": content}
+    files = [("", content)]
     if zipfile.is_zipfile(BytesIO(content)):
         with zipfile.ZipFile(BytesIO(content)) as archive:
             _check_size(sum(member.file_size for member in archive.infolist()))
-            files = {n: archive.read(n) for n in archive.namelist() if n.lower().endswith(".roi")}
-    rois = ((Path(name).stem, ImagejRoi.frombytes(data)) for name, data in files.items())
+            files = roi_files(archive)
+    rois = ((Path(name).stem, ImagejRoi.frombytes(data)) for name, data in files)
     return [Region(roi.name or name, _outline(roi)) for name, roi in rois if roi.roitype in _AREAS]
 
 

@@ -77,8 +77,13 @@ def _rois(path: Path, content: bytes) -> list[ImagejRoi]:
         return [_parsed(content)]
     with ZipFile(io.BytesIO(content)) as archive:
         check_unpacked_size(path, archive)
-        names = (name for name in archive.namelist() if not name.startswith("__MACOSX"))
-        return [_parsed(archive.read(name)) for name in names if name.lower().endswith(".roi")]
+        return [_parsed(content) for _, content in roi_files(archive)]
+
+
+def roi_files(archive: ZipFile) -> list[tuple[str, bytes]]:
+    """The name and content of each ROI in a set, without the shadows that a Mac's Finder adds."""
+    names = (name for name in archive.namelist() if not name.startswith("__MACOSX"))
+    return [(name, archive.read(name)) for name in names if name.lower().endswith(".roi")]
 
 
 def _parsed(content: bytes) -> ImagejRoi:

@@ -64,8 +64,9 @@ class DendritesPage(Panel):
             self.button("Reject", reviewer.reject, Key.REJECT),
         ]
         self.row(self._next, *self._verdicts)
+        self._add = self.button("Add a spine", reviewer.start_adding, Key.ADD)
         self.row(
-            self.button("Add a spine", reviewer.start_adding, Key.ADD),
+            self._add,
             self.button("Undo", editor.undo, Key.UNDO),
         )
         self._tags = TagBar(self)
@@ -146,7 +147,10 @@ class DendritesPage(Panel):
             return self._onward
         if is_complete:
             return self._images.next if self._images.next.isEnabled() else self._new
-        return self._next if self._next.isEnabled() else self._complete
+        if self._next.isEnabled():
+            return self._next
+        # Completing an image that nobody has detected or marked would record a density of zero.
+        return self._complete if self.bench.points.stored else self._add
 
     def _on_row(self, item: QTreeWidgetItem | None) -> None:
         if item is not None and (layout := self._editor.layout):
@@ -167,7 +171,7 @@ class DendritesPage(Panel):
 
     def _propose_all(self) -> None:
         study, images = self.workspace.study, [self.workspace.image]
-        self._editor.is_starting = False
+        self._editor.is_starting, self._editor.first_click = False, None
         self._measurably(lambda: self.workspace.run("Tracing", propose_dendrites, study, images))
 
     def _import(self) -> None:

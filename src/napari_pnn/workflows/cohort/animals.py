@@ -1,6 +1,6 @@
 """Which animal and group each image belongs to, and its calibration."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -63,6 +63,12 @@ def with_animals_from(table: Path, images: Sequence[Image]) -> list[Image]:
     if strays and len(listed) < len(images):
         raise InputError(f"{table}: {some_of(strays)}")
     return [listed.get(image.name, image) for image in images]
+
+
+def column_named(name: str, columns: Collection[str]) -> str | None:
+    """The column of exactly that name, or else one that differs only in letter case."""
+    alike = (column for column in columns if column.casefold() == name.casefold())
+    return name if name in columns else next(alike, None)
 
 
 def census(images: Sequence[Image]) -> str:

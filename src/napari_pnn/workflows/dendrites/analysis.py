@@ -6,6 +6,7 @@ from pathlib import Path
 from napari_pnn.errors import MissingChoiceError
 from napari_pnn.progress import Progress, part, silent
 from napari_pnn.study.store import Study
+from napari_pnn.workflows.cohort.animals import column_named
 from napari_pnn.workflows.dendrites.layout import ready_to_measure
 from napari_pnn.workflows.dendrites.measuring import Census, measure_places
 from napari_pnn.workflows.dendrites.proposing import propose_dendrites
@@ -73,8 +74,8 @@ def own_columns(study: Study) -> list[str]:
 
 def _find_column(study: Study, name: str) -> str:
     columns = own_columns(study)
-    if alike := [column for column in columns if column.casefold() == name.casefold()]:
-        return name if name in alike else alike[0]
+    if (found := column_named(name, columns)) is not None:
+        return found
     raise MissingChoiceError(f"{study.folder}: has no column {name!r}", "by", tuple(columns))
 
 

@@ -6,6 +6,7 @@ from natsort import natsorted
 
 from napari_pnn.errors import InputError
 from napari_pnn.study.store import Study
+from napari_pnn.workflows.cohort.animals import column_named
 from napari_pnn.workflows.outcome import some_of
 
 TAG = "tag"
@@ -40,7 +41,7 @@ def check_groups(study: Study, groups: Sequence[str] | None) -> None:
 
 def find_column(study: Study, name: str) -> str:
     columns = splitting_columns(study)
-    found = next((column for column in columns if column.casefold() == name.casefold()), None)
+    found = column_named(name, columns)
     if found is None:
         have = some_of(list(columns), 10) or "none"
         raise InputError(f"{study.folder}: has no column {name!r}; its extra columns: {have}")
