@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import gaussian_kde
 
 from napari_pnn.errors import InputError
-from napari_pnn.pnn.patterns import draw_representatives, find_patterns
+from napari_pnn.pnn.patterns import draw_representatives, find_patterns, nearest_patterns
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -17,14 +17,14 @@ def test_planted_patterns_are_found_and_numbered_by_keypoints(seed):
     patterns = find_patterns(descriptors, rng.poisson(40 + 60 * truth), seed=seed)
     np.testing.assert_array_equal(patterns.labels, truth + 1)
     np.testing.assert_allclose(patterns.centres, centres, atol=0.01)
-    assert patterns.assign(centres[::-1]).tolist() == [3, 2, 1]
+    assert nearest_patterns(centres[::-1], patterns.centres)[0].tolist() == [3, 2, 1]
 
 
 def test_one_seed_gives_one_answer_even_without_structure():
     descriptors = np.random.default_rng(0).random((200, 15))
     first, second = (find_patterns(descriptors, np.arange(200), 5, seed=3) for _ in range(2))
     np.testing.assert_array_equal(first.labels, second.labels)
-    np.testing.assert_array_equal(first.labels, first.assign(descriptors))
+    np.testing.assert_array_equal(first.labels, nearest_patterns(descriptors, first.centres)[0])
     draws = [draw_representatives(descriptors, first.labels, seed=s).tolist() for s in (1, 1, 2)]
     assert draws[0] == draws[1] != draws[2]
 

@@ -25,10 +25,6 @@ class Patterns:
     centres: np.ndarray
     """(L, d); row 0 is pattern 1."""
 
-    def assign(self, descriptors: np.ndarray) -> np.ndarray:
-        """The pattern whose centre is nearest to each descriptor (n, d)."""
-        return nearest_patterns(descriptors, self.centres)[0]
-
 
 def nearest_patterns(descriptors: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each descriptor, the pattern with the nearest centre, and the distance to that."""

@@ -190,6 +190,7 @@ def _light(
 def _ceiling(stack: np.ndarray) -> float:
     """The grey value at which the detector clipped, if it did: a full scale, or a crowded top."""
     top = max(np.nanmax(plane) for plane in stack)
-    is_full_scale = top >= 255 and np.log2(float(top) + 1).is_integer()
+    if top >= 255 and np.log2(float(top) + 1).is_integer():  # a detector's full scale
+        return top
     is_crowded = top > 0 and sum((plane == top).sum() for plane in stack) > 10
-    return top if is_full_scale or is_crowded else np.inf
+    return top if is_crowded else np.inf

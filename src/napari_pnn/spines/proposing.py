@@ -77,15 +77,15 @@ def _paths_through(volume: Volume, voxels: np.ndarray) -> Iterator[np.ndarray]:
     brightness = volume.values[tuple(voxels.T)]
     costs = cost_of(brightness)[pairs].mean(axis=0) * np.linalg.norm(steps, axis=1)
 
-    def search(weights: np.ndarray, starts: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        graph = csr_array((weights, pairs), (len(voxels),) * 2)
+    def search(graph: csr_array, starts: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         return dijkstra(graph, False, starts, min_only=True, return_predecessors=True)[:2]
 
     lengths = np.linalg.norm(steps * WEIGHTS_APART, axis=1)
-    root = int(search(lengths, [int(brightness.argmax())])[0].argmax())
-    _, towards_root = search(costs, [root])
+    by_length, by_cost = (csr_array((w, pairs), (len(voxels),) * 2) for w in (lengths, costs))
+    root = int(search(by_length, [int(brightness.argmax())])[0].argmax())
+    _, towards_root = search(by_cost, [root])
     tree = {root}
-    while (away := search(lengths, list(tree))[0]).max() >= SHORTEST_UM:
+    while (away := search(by_length, list(tree))[0]).max() >= SHORTEST_UM:
         branch = [int(away.argmax())]
         while branch[-1] not in tree:
             branch.append(int(towards_root[branch[-1]]))
