@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from napari_pnn.simulation.dendrites import Tissue, simulate_dendrites
+from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.simulation.microscope import Microscope
+from napari_pnn.simulation.tissue import Tissue
 from napari_pnn.spines.centrelines import Centreline
 from napari_pnn.spines.measures import FWHM_PER_SIGMA, UNUSABLE_SIZE, Doubt, measure_spines
 from napari_pnn.spines.proposing import propose

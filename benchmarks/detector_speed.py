@@ -19,7 +19,8 @@ import torch
 from napari_pnn.detector.card import SHIPPED_MODELS
 from napari_pnn.detector.model import load_model
 from napari_pnn.detector.prediction import detect
-from napari_pnn.simulation.dendrites import Tissue, simulate_dendrites
+from napari_pnn.simulation.dendrites import simulate_dendrites
+from napari_pnn.simulation.tissue import Tissue
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 PEER_PIXEL_UM = 0.094

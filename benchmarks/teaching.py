@@ -22,7 +22,8 @@ from scipy.spatial import KDTree
 from napari_pnn import ReadOptions, Study, new_study
 from napari_pnn.detector.model import load_model
 from napari_pnn.formats.images import write_tiff
-from napari_pnn.simulation.dendrites import Tissue, simulate_dendrites
+from napari_pnn.simulation.dendrites import simulate_dendrites
+from napari_pnn.simulation.tissue import Tissue
 from napari_pnn.study.records import Shape
 from napari_pnn.workflows.exchange.importing import import_positions
 from napari_pnn.workflows.points import shapes

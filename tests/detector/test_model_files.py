@@ -40,6 +40,15 @@ def test_a_model_saved_over_another_comes_back_the_same(architecture, folder):
     assert list(folder.parent.iterdir()) == [folder]
 
 
+def test_a_format_1_card_means_the_first_revision(folder):
+    model = new_model("unet", "Taught 1", revision=1)
+    save_model(model, folder)
+    fields = json.loads((folder / "card.json").read_text()) | {"format": 1}
+    del fields["revision"]
+    (folder / "card.json").write_text(json.dumps(fields))
+    assert load_model(folder).card == model.card
+
+
 def test_a_failed_save_leaves_the_old_model(folder, model, monkeypatch):
     rename = Path.rename
 
@@ -72,6 +81,10 @@ def test_saving_never_replaces_other_files(tmp_path, model):
         {"scores": [1]},
         {"architecture": "window3"},
         {"architecture": "transformer"},
+        {"revision": 1},
+        {"revision": 3},
+        {"revision": 0},
+        {"revision": "latest"},
         {"digest": "0" * 12},
     ],
 )

@@ -5,7 +5,7 @@ from torch import nn
 from torch.nn import functional
 
 from napari_pnn.detector.model import new_model
-from napari_pnn.detector.networks import ARCHITECTURES, Network
+from napari_pnn.detector.networks import ARCHITECTURES, REACH, Network
 from napari_pnn.detector.tiling import TiledNetwork, pick_device
 from napari_pnn.errors import InputError
 
@@ -57,6 +57,15 @@ def test_tiles_leave_no_seams(architecture):
     slabs = np.random.default_rng(0).random((3, 171, 205), np.float32)
     whole, tiled = TiledNetwork(network, CPU)(slabs), TiledNetwork(network, CPU, tile=88)(slabs)
     np.testing.assert_allclose(tiled, whole, atol=1e-4)
+
+
+@pytest.mark.parametrize("revision", [1, 2])
+def test_no_output_depends_on_a_pixel_beyond_the_reach(revision):
+    network = new_model("unet", "", revision=revision).network
+    image = torch.rand(1, 3, 8, 320, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    network(image)[..., 80:84].sum().backward()
+    seen = image.grad.abs().sum((0, 1, 2)).nonzero()
+    assert 160 - REACH <= seen.min() < seen.max() < 168 + REACH
 
 
 class SmallMemory(Network):

@@ -4,9 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from napari_pnn.simulation.dendrites import Tissue, simulate_dendrites
+from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.simulation.microscope import Microscope
 from napari_pnn.simulation.shapes import balls, emitters
+from napari_pnn.simulation.tissue import Tissue
 from napari_pnn.simulation.variety import simulate_any_lab
 
 SMALL = (8, 192, 192)
@@ -76,3 +77,14 @@ def test_decoy_stacks_show_something_but_no_spines():
     scene = simulate_any_lab(4, confocal=True, spiny=False)
     assert len(scene.spines) == 0
     assert scene.stack.max() > 2 * np.median(scene.stack)
+
+
+@pytest.mark.parametrize("decoy", ["clumps", "steep_fibres"])
+def test_each_decoy_gives_light_and_no_spines(decoy):
+    nothing = {"dendrites": 0, "axons": 0, "beads": 0}
+    empty, shown = (
+        simulate_dendrites(0, shape=SMALL, tissue=Tissue(**nothing, **{decoy: count}))
+        for count in (0, 5)
+    )
+    assert len(shown.spines) == 0
+    assert shown.stack.max() > 2 * empty.stack.max()

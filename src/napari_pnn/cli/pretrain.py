@@ -14,8 +14,8 @@ def register(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser(
         "pretrain",
         help="rebuild a shipped model from labelled planes and simulation",
-        description="Train a model from scratch. With the defaults, this is how the shipped ones "
-        "were made; that takes minutes on a large GPU and hours on a CPU. A stopped run resumes.",
+        description="Train a model from scratch. The defaults are the recipes of the shipped ones, "
+        "and take minutes on a large GPU and hours on a CPU. A stopped run resumes.",
     )
     layout = "a folder with images/, points.csv and scoring.json"
     parser.add_argument("training", type=Path, help=f"{layout}, to learn from")
@@ -32,12 +32,12 @@ def run(args: argparse.Namespace, progress: Progress) -> Outcome:
     from napari_pnn.workflows.teaching.pretraining import default_plan, pretrain
 
     plan = default_plan(args.architecture)
+    if (args.steps is not None and args.steps < 1) or (args.simulated or 0) < 0:
+        raise InputError("--steps must be at least 1, and --simulated at least 0")
     if args.steps is not None:
-        plan = replace(plan, recipe=replace(plan.recipe, steps=args.steps))
+        plan = plan.with_steps(args.steps)
     if args.simulated is not None:
         plan = replace(plan, simulated=args.simulated)
-    if plan.recipe.steps < 1 or plan.simulated < 0:
-        raise InputError("--steps must be at least 1, and --simulated at least 0")
     card = pretrain(
         args.training,
         args.validation,

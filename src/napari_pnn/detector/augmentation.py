@@ -6,17 +6,34 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from napari_pnn.detector.conspicuity import share_who_mark
 from napari_pnn.detector.crops import Crops
 from napari_pnn.detector.dice import Dice
+from napari_pnn.detector.normalisation import highest_nearby
+
+_AS_LABELLED = 0.55
+"""The share of real crops that change too little for their labels to change."""
 
 
 def augment(crops: Crops, dice: Dice) -> Crops:
-    crops = _lift_planes(crops, dice)
-    crops = _blank_some(crops, dice)
-    slabs = _record(_relight(_refocus(crops.slabs, dice), dice), dice)
+    """Labels follow the look: a spine that the change has hidden is no longer to be found."""
+    crops = replace(crops, as_labelled=crops.as_labelled & dice.chance(_AS_LABELLED))
+    crops = _blank_some(_lift_planes(crops, dice), dice)
+    slabs = _relight(_refocus(crops.slabs, dice), dice)
+    # Every other crop differs visibly, and not only by noise: other labs take clean images too.
+    is_crisp = dice.chance(0.6)
+    elsewhere = torch.where(is_crisp, _clear_haze(slabs, dice), slabs)
+    elsewhere = _record(elsewhere, dice, is_noisy=~is_crisp | dice.chance(0.4))
+    slabs = torch.where(crops.as_labelled, _add_grain(slabs, dice), elsewhere)
     # Some stacks pose as single planes. A missing neighbour is an exact copy, as in prediction.
-    missing = crops.missing | dice.chance(0.12)
-    return replace(crops, slabs=torch.where(missing, slabs[:, 1:2], slabs), missing=missing)
+    missing = crops.missing | dice.chance(0.15)
+    shares = share_who_mark(slabs[:, 1:2], crops.points[..., 1:])
+    return replace(
+        crops,
+        slabs=torch.where(missing, slabs[:, 1:2], slabs),
+        missing=missing,
+        shares=torch.where(crops.as_labelled.view(-1, 1), crops.shares, shares),
+    )
 
 
 def _lift_planes(crops: Crops, dice: Dice) -> Crops:
@@ -26,7 +43,7 @@ def _lift_planes(crops: Crops, dice: Dice) -> Crops:
     things look only for images without neighbours.
     """
     side = crops.slabs.shape[-1]
-    lifted = crops.missing[:, :1] & crops.missing[:, 2:] & dice.chance(0.45)
+    lifted = crops.missing[:, :1] & crops.missing[:, 2:] & ~crops.as_labelled & dice.chance(0.4)
     height = dice.normal() * 0.6 + dice.uniform(0, 0.6) * dice.hills(side, side // 10)
     defocus = torch.arange(-1, 2, device=height.device).view(1, 3, 1, 1) - height
     defocus = defocus / dice.factor(0.6, 1.6)
@@ -74,24 +91,38 @@ def _refocus(slabs: Tensor, dice: Dice) -> Tensor:
 def _relight(slabs: Tensor, dice: Dice) -> Tensor:
     """Change the response curve, and make the illumination and the background uneven."""
     side = slabs.shape[-1]
-    gamma = dice.factor(0.6, 1.8) ** dice.chance(0.5)
-    slabs = slabs.sign() * ((slabs.abs() + 0.02) ** gamma - 0.02**gamma)
+    slabs = _bend(slabs, dice.factor(0.65, 1.25) ** dice.chance(0.5))
     slabs = slabs * torch.exp(dice.uniform(0, 0.35) * dice.hills(side, 4) + 0.04 * dice.normal(3))
     return slabs + dice.chance(0.3) * dice.factor(0.005, 0.06) * dice.hills(side, side // 12).exp()
 
 
-def _record(slabs: Tensor, dice: Dice) -> Tensor:
+def _add_grain(slabs: Tensor, dice: Dice) -> Tensor:
+    """Too little noise to hide a spine."""
+    return slabs + dice.chance(0.5) * dice.uniform(0, 0.008) * dice.normal(3, slabs.shape[-1])
+
+
+def _clear_haze(slabs: Tensor, dice: Dice) -> Tensor:
+    """A dark ground and dim small things, as from a sparse label and a tight focus."""
+    haze = _box_blur(highest_nearby(-highest_nearby(-_box_blur(slabs, 3), 6), 6), 9)
+    return _bend(slabs - dice.uniform(0.5, 1) * haze, dice.factor(1.1, 1.9))
+
+
+def _record(slabs: Tensor, dice: Dice, is_noisy: Tensor) -> Tensor:
     """Add photon and read noise, then clip at both ends."""
-    photons = dice.factor(10, 1500)
+    photons = dice.factor(12, 800)
     expected = (slabs.clamp(min=0) + dice.factor(0.002, 0.3)) * photons
     read_noise = dice.factor(0.05, 1.5) * dice.normal(3, slabs.shape[-1])
     noise = (dice.counts(expected) - expected + read_noise) / photons
     # Coarse pixels, filters and compression all make noise clump.
     noise = noise.lerp(2 * _box_blur(noise, 3), dice.chance(0.4) * dice.uniform(0, 1))
-    slabs = slabs + dice.chance(0.55) * noise
+    slabs = slabs + torch.where(is_noisy, 1, dice.uniform(0, 0.15)) * noise
     black = torch.where(dice.chance(0.15), dice.uniform(0, 0.06), -torch.inf)
     white = torch.where(dice.chance(0.15), dice.uniform(0.35, 1), torch.inf)
     return slabs.clamp(black, white)
+
+
+def _bend(slabs: Tensor, gamma: Tensor) -> Tensor:
+    return slabs.sign() * ((slabs.abs() + 0.02) ** gamma - 0.02**gamma)
 
 
 def _box_blur(images: Tensor, side: int) -> Tensor:

@@ -8,7 +8,8 @@ from napari_pnn.errors import InputError
 
 SHIPPED_MODELS = Path(__file__).parent / "weights"
 CARD_FILE = "card.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 is the same without `revision`."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,15 @@ class ModelCard:
     data: str = ""
     credit: str = ""
     scores: dict[str, float] = field(default_factory=dict)
+    revision: int = 1
+    """The revision of the architecture that the weights fit."""
 
     def __post_init__(self) -> None:
         texts = (self.name, self.architecture, self.digest, self.data, self.credit)
         if not all(isinstance(text, str) for text in texts):
             raise ValueError("name, architecture, digest, data and credit must be text")
+        if not isinstance(self.revision, int) or self.revision < 1:
+            raise ValueError("revision must be a whole number from 1")
         if not 0.01 <= self.pixel_um <= 10:
             raise ValueError("pixel_um must be from 0.01 to 10")
         if not 0 < self.threshold < 1:
@@ -48,7 +53,7 @@ def read_card(folder: Path) -> ModelCard:
         fields = json.loads(path.read_text(encoding="utf-8"))
         if not isinstance(fields, dict) or "format" not in fields:
             raise ValueError("it has no format version")
-        if (version := fields.pop("format")) != FORMAT_VERSION:
+        if (version := fields.pop("format")) not in (1, FORMAT_VERSION):
             raise InputError(f"{path}: model format {version!r} needs another napari-pnn version")
         return ModelCard(**fields)
     except OSError as error:

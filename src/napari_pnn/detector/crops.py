@@ -15,7 +15,7 @@ from napari_pnn.detector.dice import Dice
 from napari_pnn.detector.labels import LabelledImage
 
 _FAR_AWAY = 1e5  # Where the points that only fill up a table lie.
-_MOST_POINTS_A_CROP = 112
+_MOST_POINTS_A_CROP = 176
 
 
 class Kind(IntEnum):
@@ -37,6 +37,10 @@ class Crops:
     points: Tensor
     """(batch, n, 3): slabs from the middle one, then row and column in the crop."""
     kinds: Tensor
+    shares: Tensor
+    """(batch, n): the share of people who would mark each point. 1 where a person did."""
+    as_labelled: Tensor
+    """(batch, 1, 1, 1): true for a crop that still looks as it did to whoever labelled it."""
 
 
 class CropSource:
@@ -66,12 +70,13 @@ class CropSource:
         sizes = self._shapes.prod(1)
         self._starts = sizes.cumsum(0) - sizes
         self._decided = (self._points[..., 3] < Kind.DOUBTFUL).sum(1)
+        self._is_real = torch.tensor([not image.is_simulated for image in images], device=device)
         weights = torch.tensor([float(image.weight) for image in images], device=device)
-        self._shares = weights.cumsum(0) / weights.sum()
+        self._cumulative_weights = weights.cumsum(0) / weights.sum()
 
     def draw(self, dice: Dice, side: int, zoom: float) -> Crops:
         """One crop for each item of the dice, enlarged or shrunk by up to `zoom`."""
-        image = torch.searchsorted(self._shares[:-1], dice.uniform(0, 1).flatten())
+        image = torch.searchsorted(self._cumulative_weights[:-1], dice.uniform(0, 1).flatten())
         shape, points = self._shapes[image], self._points[image]
         centre = self._centres(dice, image, side)
         to_image, to_crop = _turns(dice, zoom)
@@ -107,7 +112,7 @@ class CropSource:
 
         away = points[..., :3] - centre[:, None]
         yx = (away[:, :, None, 1:] * to_crop[:, None]).sum(-1)
-        remoteness = yx.abs().amax(-1) + 1000 * (away[..., 0].abs() > 3)
+        remoteness = yx.abs().amax(-1) + 1000 * (away[..., 0].abs() > 2)
         nearest = remoteness.topk(min(_MOST_POINTS_A_CROP, yx.shape[1]), largest=False).indices
         placed = torch.cat([(away[..., 0] * z_sign)[..., None], yx + (side - 1) / 2], -1)
         return Crops(
@@ -117,6 +122,8 @@ class CropSource:
             background=self._background[starts[:, 1:2] + index(at.round())],
             points=placed.take_along_dim(nearest[..., None], 1),
             kinds=points[..., 3].take_along_dim(nearest, 1),
+            shares=torch.ones(nearest.shape, device=image.device),
+            as_labelled=self._is_real[image].view(-1, 1, 1, 1),
         )
 
     def _centres(self, dice: Dice, image: Tensor, side: int) -> Tensor:

@@ -1,6 +1,6 @@
 """A labelled image, as training and evaluation take it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class LabelledImage:
     """Where every target is labelled: everywhere, nowhere, or a (Y, X) or (Z, Y, X) mask."""
     weight: float = 1.0
     """How often training draws on this image, against the others."""
+    is_simulated: bool = False
+    """Then the positives are what is there, and not what a person saw."""
 
     def complete_mask(self) -> np.ndarray:
         return np.broadcast_to(self.complete, self.stack.shape)
@@ -38,13 +40,13 @@ class LabelledImage:
         if isinstance(complete, np.ndarray):
             planes = self.complete_mask()[:: grid.step[0]]
             complete = np.stack([resize(np.float32(1) * p, grid.shape[1:]) > 0.5 for p in planes])
-        return LabelledImage(
-            np.stack(list(read_slabs(self.stack, grid))),
-            working_um,
-            grid.slab_um,
-            grid.from_stack(self.positives),
-            grid.from_stack(self.negatives),
-            grid.from_stack(self.doubtful),
-            complete,
-            self.weight,
+        return replace(
+            self,
+            stack=np.stack(list(read_slabs(self.stack, grid))),
+            pixel_um=working_um,
+            z_um=grid.slab_um,
+            positives=grid.from_stack(self.positives),
+            negatives=grid.from_stack(self.negatives),
+            doubtful=grid.from_stack(self.doubtful),
+            complete=complete,
         )

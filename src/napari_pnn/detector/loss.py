@@ -24,6 +24,8 @@ class Targets:
 
     scores: Tensor
     score_weights: Tensor
+    is_ceiling: Tensor
+    """True where the score may as well be lower."""
     offsets: Tensor
     offset_weights: Tensor
 
@@ -53,12 +55,15 @@ def targets_for(crops: Crops, stride: int, unknown_weight: float) -> Targets:
     known = crops.background[..., ::stride, ::stride] | (positive & around)
     weights = torch.where(known, 1.0, unknown_weight)
     weights = weights.masked_fill(on_label & (kind == Kind.NEGATIVE), _HARD_NEGATIVE_WEIGHT)
-    weights = weights.masked_fill(on_label & ((kind == Kind.DOUBTFUL) | (positive & ~in_focus)), 0)
+    weights = weights.masked_fill(on_label & (kind == Kind.DOUBTFUL), 0)
+    is_ceiling = on_label & positive & ~in_focus
+    profile = ((_EDGE - distance) / (_EDGE - _CENTRE)).clamp(0, 1).masked_fill(is_ceiling, 1)
     points_at = (kind != Kind.NEGATIVE) & around & inside
     has_depth = ~(crops.missing[:, :1] & crops.missing[:, 2:])
     return Targets(
-        scores=((_EDGE - distance) / (_EDGE - _CENTRE)).clamp(0, 1) * (positive & in_focus),
+        scores=profile * positive * of_nearest(crops.shares),
         score_weights=weights * inside,
+        is_ceiling=is_ceiling,
         offsets=torch.cat([dz * has_depth, dy, dx], 1) * points_at,
         offset_weights=points_at * (1.2 - distance / _SURROUNDINGS).clamp(0, 1),
     )
@@ -66,7 +71,9 @@ def targets_for(crops: Crops, stride: int, unknown_weight: float) -> Targets:
 
 def loss(output: Tensor, targets: Targets, dice: Dice, background_ratio: float | None) -> Tensor:
     """With a `background_ratio`, only that many background cells for each positive one count."""
-    weights, positives = targets.score_weights, (targets.scores * targets.score_weights).sum() + 1
+    weights = targets.score_weights
+    positives = (targets.scores * weights * ~targets.is_ceiling).sum() + 1
+    weights = weights * ~(targets.is_ceiling & (output[:, :1].sigmoid() <= targets.scores))
     if background_ratio is not None:
         empty = targets.scores == 0
         share = background_ratio * positives / ((empty * weights).sum() + 1)

@@ -25,14 +25,16 @@ class Model:
     """On the CPU and in evaluation mode. Prediction and training work on copies."""
 
 
-def new_model(architecture: str, name: str, seed: int = 0) -> Model:
-    """An untrained model."""
+def new_model(architecture: str, name: str, seed: int = 0, revision: int | None = None) -> Model:
+    """An untrained model, by default of the architecture's latest revision."""
     if architecture not in ARCHITECTURES:
         raise InputError(f"no architecture {architecture!r}; there are {', '.join(ARCHITECTURES)}")
+    revision = revision or len(ARCHITECTURES[architecture])
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        network = ARCHITECTURES[architecture]().eval()
-    return Model(ModelCard(name, architecture, network.pixel_um, 0.5, digest(network)), network)
+        network = ARCHITECTURES[architecture][revision - 1]().eval()
+    card = ModelCard(name, architecture, network.pixel_um, 0.5, digest(network), revision=revision)
+    return Model(card, network)
 
 
 def digest(network: Network) -> str:
@@ -45,9 +47,12 @@ def digest(network: Network) -> str:
 
 def load_model(folder: Path) -> Model:
     card = read_card(folder)
-    if card.architecture not in ARCHITECTURES:
-        raise InputError(f"{folder / CARD_FILE}: unknown architecture {card.architecture!r}")
-    network = new_model(card.architecture, card.name).network
+    if card.revision > len(ARCHITECTURES.get(card.architecture, ())):
+        raise InputError(
+            f"{folder / CARD_FILE}: unknown architecture {card.architecture!r}, "
+            f"revision {card.revision}"
+        )
+    network = new_model(card.architecture, card.name, revision=card.revision).network
     path = folder / WEIGHTS_FILE
     try:
         network.load_state_dict(safetensors.torch.load(path.read_bytes()))

@@ -18,7 +18,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 SIDE_MULTIPLE = 8
 """Heights and widths must be multiples of this, and tiles must start on one."""
-REACH = 64
+REACH = 96
 """No output depends on a pixel further away than this."""
 FIRST_CENTRE = 0.5
 """The first cell's centre, in pixels: cells and windows have even sides."""
@@ -51,16 +51,26 @@ def _padded(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> _Block
     return _Block(nn.Conv2d(inputs, outputs, side, stride, padding, bias=False))
 
 
+class _Residual(nn.Module):
+    def __init__(self, width: int, dilation: int = 1) -> None:
+        super().__init__()
+        self.block = _Block(nn.Conv2d(width, width, 3, 1, dilation, dilation, bias=False))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.block(features)
+
+
 class UNet(Network):
     """A small U-Net that never works at full resolution, which is where the time would go."""
 
     stride = 2
     pixel_um = 0.2
     merge_um = 0.5
+    _WIDTHS = (32, 56, 96)
 
-    def __init__(self, widths: tuple[int, int, int] = (32, 56, 96)) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        fine, middle, coarse = widths
+        fine, middle, coarse = self._WIDTHS
         self.fine = nn.Sequential(_padded(3, fine, 6, 2), _padded(fine, fine))
         self.middle = nn.Sequential(_padded(fine, middle, 2, 2), _padded(middle, middle))
         self.coarse = nn.Sequential(
@@ -69,7 +79,7 @@ class UNet(Network):
             _padded(coarse, middle, 1),
         )
         self.middle_up = nn.Sequential(_padded(middle, middle), _padded(middle, fine, 1))
-        self.fine_up = _padded(fine, fine)
+        self.fine_up: nn.Module = _padded(fine, fine)
         self.head = nn.Conv2d(fine, 4, 1)
         # Targets are rare. Starting from that saves the first steps from unlearning the opposite.
         self.head.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, 0]))
@@ -80,6 +90,22 @@ class UNet(Network):
         middle = middle + functional.interpolate(self.coarse(middle), scale_factor=2)
         fine = fine + functional.interpolate(self.middle_up(middle), scale_factor=2)
         return self.head(self.fine_up(fine))
+
+
+class DeepUNet(UNet):
+    """Deeper, and seeing further: whether a blob is a spine depends on the dendrite beside it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        fine, middle, coarse = self._WIDTHS
+        self.fine.append(_Residual(fine))
+        self.middle.append(_Residual(middle))
+        self.coarse = nn.Sequential(
+            _padded(middle, coarse, 2, 2),
+            *(_Residual(coarse, dilation) for dilation in (1, 2, 3, 1)),
+            _padded(coarse, middle, 1),
+        )
+        self.fine_up = nn.Sequential(_Residual(fine), _padded(fine, fine))
 
 
 class SlidingWindow(Network):
@@ -120,12 +146,13 @@ class SlidingWindow(Network):
         return functional.pad(classes[:, 1:] - classes[:, :1], (0, 0, 0, 0, 0, 3))
 
 
-ARCHITECTURES: Mapping[str, Callable[[], Network]] = MappingProxyType(
+ARCHITECTURES: Mapping[str, Sequence[Callable[[], Network]]] = MappingProxyType(
     {
-        "unet": UNet,
-        "window3": lambda: SlidingWindow(8, [(32, 5)], [100], norm=False),
-        "window7": lambda: SlidingWindow(
-            16, [(32, 3), (32, 2), (64, 2)], [128, 64, 32, 16], norm=True
-        ),
+        "unet": [UNet, DeepUNet],
+        "window3": [lambda: SlidingWindow(8, [(32, 5)], [100], norm=False)],
+        "window7": [
+            lambda: SlidingWindow(16, [(32, 3), (32, 2), (64, 2)], [128, 64, 32, 16], norm=True)
+        ],
     }
 )
+"""Each one's revisions, from the first on. Stored weights fit one of them, so none ever changes."""

@@ -15,8 +15,8 @@ def normalise(slabs: Tensor) -> Tensor:
     planes of one item share their scale, so that it shows which of them is in focus.
     """
     blocks = functional.avg_pool2d(slabs, _BLOCK, ceil_mode=True)
-    low = -_highest_nearby(-blocks.mean(1, keepdim=True))
-    contrast = _highest_nearby(blocks.amax(1, keepdim=True)) - low
+    low = -_envelope(-blocks.mean(1, keepdim=True))
+    contrast = _envelope(blocks.amax(1, keepdim=True)) - low
     roughness = (slabs[..., 1:] - slabs[..., :-1]).abs().mean((1, 2, 3), keepdim=True)
     # The floors keep empty regions, noise and rounding errors from being stretched into signal.
     scale = contrast + 0.15 * contrast.mean((2, 3), keepdim=True) + 3 * roughness
@@ -29,8 +29,12 @@ def normalise(slabs: Tensor) -> Tensor:
     return 4 * stretched / (2 + stretched.abs())
 
 
-def _highest_nearby(blocks: Tensor) -> Tensor:
-    side = 2 * _BLOCKS_AROUND + 1
-    highest = functional.max_pool2d(blocks, (side, 1), 1, (_BLOCKS_AROUND, 0))
-    highest = functional.max_pool2d(highest, (1, side), 1, (0, _BLOCKS_AROUND))
+def highest_nearby(images: Tensor, reach: int) -> Tensor:
+    """The highest value in the square that reaches so far to each side of a pixel."""
+    highest = functional.max_pool2d(images, (2 * reach + 1, 1), 1, (reach, 0))
+    return functional.max_pool2d(highest, (1, 2 * reach + 1), 1, (0, reach))
+
+
+def _envelope(blocks: Tensor) -> Tensor:
+    highest = highest_nearby(blocks, _BLOCKS_AROUND)
     return functional.avg_pool2d(functional.pad(highest, (2, 2, 2, 2), "replicate"), 5, 1)

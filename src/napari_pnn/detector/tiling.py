@@ -11,7 +11,7 @@ from napari_pnn.detector.networks import REACH, SIDE_MULTIPLE, Network
 from napari_pnn.detector.normalisation import normalise
 from napari_pnn.errors import InputError
 
-_SMALLEST_TILE = 128
+_SMALLEST_TILE = 64
 
 
 def pick_device(name: str | None = None) -> torch.device:

@@ -12,7 +12,7 @@ import torch
 
 from napari_pnn.detector.augmentation import augment
 from napari_pnn.detector.checkpoints import resume, save_checkpoint
-from napari_pnn.detector.crops import CropSource
+from napari_pnn.detector.crops import Crops, CropSource
 from napari_pnn.detector.dice import Dice
 from napari_pnn.detector.labels import LabelledImage
 from napari_pnn.detector.loss import loss, targets_for
@@ -25,6 +25,7 @@ from napari_pnn.progress import Progress, silent
 
 _REPORTS = 100
 _CHECKPOINTS = 10
+_SMALL_CROP = 48
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Recipe:
     """The most that a crop is enlarged or shrunk."""
     other_microscopes: bool = False
     """Vary blur, noise and lighting widely, for a model that must work beyond its own data."""
+    small_fields: bool = False
+    """Give every third step many small crops: a field a few µm wide is mostly edge."""
     from_scratch: bool = False
     """Learn the batch norms' statistics too. A few images would only spoil trained ones."""
     unknown_weight: float = 0.0
@@ -84,8 +87,9 @@ def train(
         progress(step / recipe.steps, "Training")
         optimiser.param_groups[0]["lr"] = recipe.learning_rate * _pace((step + 0.5) / recipe.steps)
         # Seeding each step lets a resumed run see the crops that it would have seen.
-        dice = Dice(recipe.batch, recipe.seed * recipe.steps + step, where)
-        cost = _cost_of_a_batch(network, source, dice, recipe)
+        batch, side = _batch_and_side(recipe, step)
+        dice = Dice(batch, recipe.seed * recipe.steps + step, where)
+        cost = _cost_of_a_batch(network, source.draw(dice, side, recipe.zoom), dice, recipe)
         optimiser.zero_grad()
         cost.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
@@ -103,10 +107,13 @@ def train(
     return Model(replace(model.card, digest=digest(network), scores={}), network)
 
 
-def _cost_of_a_batch(
-    network: Network, source: CropSource, dice: Dice, recipe: Recipe
-) -> torch.Tensor:
-    crops = source.draw(dice, recipe.crop, recipe.zoom)
+def _batch_and_side(recipe: Recipe, step: int) -> tuple[int, int]:
+    if recipe.small_fields and step % 3 == 2:
+        return 4 * recipe.batch, _SMALL_CROP
+    return recipe.batch, recipe.crop
+
+
+def _cost_of_a_batch(network: Network, crops: Crops, dice: Dice, recipe: Recipe) -> torch.Tensor:
     if recipe.other_microscopes:
         crops = augment(crops, dice)
     # A crop is normalised a little differently from the whole plane that it was cut from.

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from napari_pnn.simulation.dendrites import SimulatedDendrites, Tissue, simulate_dendrites
+from napari_pnn.simulation.dendrites import SimulatedDendrites, simulate_dendrites
 from napari_pnn.simulation.microscope import Microscope
+from napari_pnn.simulation.tissue import Tissue
 
 
 def simulate_any_lab(
@@ -40,16 +41,19 @@ def simulate_any_lab(
     clutter = spread(0.3, 5) * (field_um / 36)
     tissue = Tissue(
         dendrites=int(rng.integers(1, 5)) if spiny else 0,
-        shaft_um=spread(0.55, 1.9),
+        shaft_um=spread(0.55, 2.2),
         beading=rng.uniform(0.03, 0.2),
-        head_um=spread(0.45, 0.9),
-        head_brightness=spread(0.8, 2.5),
+        head_um=spread(0.45, 1.0),
+        lobed_heads=rng.uniform(0, 0.5),
+        head_brightness=spread(0.7, 2.2),
         neck_um=spread(0.35, 1.1),
         tilt=rng.uniform(0.4, 1.4),
         slope=spread(0.03, 0.3),
         axons=rng.poisson(2 * clutter),
+        steep_fibres=rng.poisson(clutter),
         smooth_dendrites=rng.poisson(0.3 if spiny else 1.0),
         beads=rng.poisson(8 * clutter),
+        clumps=rng.poisson(1.5 * clutter),
         somata=int(rng.random() < 0.08),
     )
     side = round(field_um / pixel_um)

@@ -37,7 +37,7 @@ def pretrain_nets(
     out: Path, *, steps: int = STEPS, fields: int = FIELDS, progress: Progress = silent
 ) -> Model:
     """Train on simulated fields, set the threshold on others, and save."""
-    model = new_model("unet", "Nets")
+    model = new_model("unet", "Nets", revision=1)
     # The architecture is made for targets of a spine's size, so nets are shown to it as that small.
     shrink = model.card.pixel_um / WORKING_PIXEL_UM
     seeds = [*range(fields), *range(_HELD_OUT_SEEDS, _HELD_OUT_SEEDS + max(fields // 10, 1))]
