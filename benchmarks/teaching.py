@@ -25,6 +25,7 @@ from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.simulation.tissue import Tissue
 from napari_pnn.study.records import Shape
+from napari_pnn.workflows.days.sites import make_site
 from napari_pnn.workflows.exchange.importing import import_positions
 from napari_pnn.workflows.points import shapes
 from napari_pnn.workflows.points.models import find_model
@@ -86,6 +87,8 @@ def labelled_study(folder, path, with_regions):
         for outline in outlines_around(rows_of(dendrites, image), image) if with_regions else []:
             region = Shape(image_id=image.id, role=COMPLETE_REGION, outline=outline)
             shapes.redraw(study, [], [region])
+    if folder == REAL:  # Six days of one branch.
+        make_site(study, study.images())
     return study
 
 
@@ -105,9 +108,9 @@ def main():
         folder = simulate_set(Path(scratch, "set")) if args.simulated else REAL
         with labelled_study(folder, Path(scratch, "study"), not args.no_regions) as study:
             report("shipped", find_model(None, study), folder)
-            start = time.process_time()
+            start = time.perf_counter()
             taught = teach(study)
-            print(f"{taught.summary}\nTeaching took {time.process_time() - start:.0f} s of CPU.")
+            print(f"{taught.summary}\nTeaching took {time.perf_counter() - start:.0f} s.")
             report("taught", taught.folder, folder)
 
 

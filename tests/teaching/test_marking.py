@@ -102,6 +102,19 @@ def test_one_animal_is_split_by_image_and_sparse_labels_test_nothing(lesson):
 
 
 @pytest.mark.parametrize(
+    "sameness", [{"extras": {"Site": "apical"}}, {"fingerprint": "time-lapse"}]
+)
+def test_the_same_spines_are_never_both_taught_and_held_back(lesson, sameness):
+    first, later, elsewhere = (lesson(row_of(25), name=name) for name in "abc")
+    first, later = (
+        replace(each, image=replace(each.image, time=time, **sameness))
+        for time, each in enumerate((first, later))
+    )
+    assert split([first, later], set()).held_back == []
+    assert split([first, later, elsewhere], set()).held_back == [elsewhere]
+
+
+@pytest.mark.parametrize(
     ("old", "new", "is_better"), [(20, 28, True), (20, 22, False), (20, 20, False), (28, 20, False)]
 )
 def test_a_model_is_better_only_beyond_chance(lesson, old, new, is_better):

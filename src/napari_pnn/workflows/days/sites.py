@@ -46,8 +46,8 @@ def sites_of(images: Sequence[Image]) -> list[Site]:
     """The images that share an animal and a `site`, where there are at least two."""
     together = defaultdict(list)
     for image in images:
-        if name := _column(image, SITE):
-            together[image.group, image.animal, name].append(image)
+        if site := site_of(image):
+            together[site].append(image)
     sites = []
     for (*_, name), visits in together.items():
         visits.sort(key=_day)
@@ -56,6 +56,12 @@ def sites_of(images: Sequence[Image]) -> list[Site]:
                 raise InputError(f"{one.name} and {other.name} have the same site and day")
         sites.append(Site(name, visits, list(map(_day, visits))))
     return [site for site in sites if len(site.images) > 1]
+
+
+def site_of(image: Image) -> tuple[str, str, str] | None:
+    """The group, animal and site, if the image has a site."""
+    name = _column(image, SITE)
+    return (image.group, image.animal, name) if name else None
 
 
 def make_site(study: Study, images: Sequence[Image]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import bdtr
 
 from napari_pnn.detector.scoring import Figures, figures, pooled
+from napari_pnn.workflows.days.sites import site_of
 from napari_pnn.workflows.teaching.lessons import Lesson, Target
 from napari_pnn.workflows.teaching.marking import ENOUGH_LABELS, Marks, pair
 
@@ -45,12 +46,12 @@ class Comparison:
 
 
 def split(lessons: Sequence[Lesson], seen: Collection[str]) -> Split:
-    """Hold back whole animals if possible, or else images; never what a model has `seen`."""
+    """Hold back whole animals if possible, or else whole places; never what a model has `seen`."""
     if all(lesson.image.animal for lesson in lessons):
         held = _hold_back(lessons, seen, lambda lesson: (lesson.image.group, lesson.image.animal))
         if held:
             return Split([each for each in lessons if each not in held], held, is_by_animal=True)
-    held = _hold_back(lessons, seen, lambda lesson: lesson.key)
+    held = _hold_back(lessons, seen, _place)
     return Split([each for each in lessons if each not in held], held)
 
 
@@ -74,6 +75,11 @@ def compare(
         mended=int(mended),
         introduced=int(introduced),
     )
+
+
+def _place(lesson: Lesson) -> Hashable:
+    """The same spines on another day, or at another time, would only test a model's memory."""
+    return site_of(lesson.image) or (lesson.image.fingerprint, lesson.image.series)
 
 
 def _hold_back(

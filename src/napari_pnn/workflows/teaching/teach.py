@@ -184,7 +184,7 @@ def _verdict(result: Comparison | None, noun: str) -> str:
         return (
             "There are too few reviewed images to tell whether it is better, so the old model "
             f"stays. A test needs {ENOUGH_LABELS} {noun}s in complete images or regions that no "
-            "model has learned from, and other images to learn from."
+            "model has learned from, and images of other places to learn from."
         )
     source = "of other animals" if result.is_by_animal else "(not known to be of other animals)"
     test = (
