@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_pnn.detector.augmentation import augment
-from napari_pnn.detector.conspicuity import share_who_mark
+from napari_pnn.detector.conspicuity import relabel, share_who_mark
 from napari_pnn.detector.crops import CropSource
 from napari_pnn.detector.dice import Dice
 from napari_pnn.detector.labels import LabelledImage
@@ -49,7 +49,8 @@ def test_a_faint_spine_keeps_its_label_only_where_a_person_saw_it(is_simulated):
     image = LabelledImage(plane[None], 0.2, None, np.array([[0, *yx]]), is_simulated=is_simulated)
     dice = Dice(64, 0, CPU)
     crops = augment(CropSource([image], 0.2, CPU).draw(dice, 48, 1), dice)
-    shares, as_labelled = crops.shares[:, 0], crops.as_labelled.flatten()
+    assert (crops.shares == 1).all()  # Nets are augmented too, and are not judged as spines.
+    shares, as_labelled = relabel(crops).shares[:, 0], crops.as_labelled.flatten()
     assert as_labelled.any() != is_simulated
     assert (shares[as_labelled] == 1).all()
     assert shares[~as_labelled].median() < 0.1

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from napari_pnn.detector.conspicuity import share_who_mark
 from napari_pnn.detector.crops import Crops
 from napari_pnn.detector.dice import Dice
 from napari_pnn.detector.normalisation import highest_nearby
@@ -16,24 +15,17 @@ _AS_LABELLED = 0.55
 
 
 def augment(crops: Crops, dice: Dice) -> Crops:
-    """Labels follow the look: a spine that the change has hidden is no longer to be found."""
     crops = replace(crops, as_labelled=crops.as_labelled & dice.chance(_AS_LABELLED))
     crops = _blank_some(_lift_planes(crops, dice), dice)
     slabs = _relight(_refocus(crops.slabs, dice), dice)
-    # Every other crop differs visibly, and not only by noise: other labs take clean images too.
+    # Each of the rest differs visibly, and not only by noise: other labs take clean images too.
     is_crisp = dice.chance(0.6)
     elsewhere = torch.where(is_crisp, _clear_haze(slabs, dice), slabs)
     elsewhere = _record(elsewhere, dice, is_noisy=~is_crisp | dice.chance(0.4))
     slabs = torch.where(crops.as_labelled, _add_grain(slabs, dice), elsewhere)
     # Some stacks pose as single planes. A missing neighbour is an exact copy, as in prediction.
     missing = crops.missing | dice.chance(0.15)
-    shares = share_who_mark(slabs[:, 1:2], crops.points[..., 1:])
-    return replace(
-        crops,
-        slabs=torch.where(missing, slabs[:, 1:2], slabs),
-        missing=missing,
-        shares=torch.where(crops.as_labelled.view(-1, 1), crops.shares, shares),
-    )
+    return replace(crops, slabs=torch.where(missing, slabs[:, 1:2], slabs), missing=missing)
 
 
 def _lift_planes(crops: Crops, dice: Dice) -> Crops:

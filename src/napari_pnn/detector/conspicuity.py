@@ -5,11 +5,13 @@ over it. A model that is taught every spine that exists marks far more than a pe
 """
 
 import math
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from napari_pnn.detector.crops import Crops
 from napari_pnn.detector.normalisation import highest_nearby
 
 # In working pixels of 0.2 µm.
@@ -20,6 +22,12 @@ _RAYS = 12
 
 # The value of each measure at which half of all people mark a spine, and how well they agree.
 _OF_SHAFT, _OF_HEAD, _OF_GRAIN = (0.19, 3), (0.5, 6), (5.0, 4)
+
+
+def relabel(crops: Crops) -> Crops:
+    """Where no person has seen a crop as it now looks, judge what they would have marked."""
+    shares = share_who_mark(crops.slabs[:, 1:2], crops.points[..., 1:])
+    return replace(crops, shares=torch.where(crops.as_labelled.view(-1, 1), crops.shares, shares))
 
 
 def share_who_mark(planes: Tensor, yx: Tensor) -> Tensor:

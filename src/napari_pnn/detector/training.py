@@ -12,6 +12,7 @@ import torch
 
 from napari_pnn.detector.augmentation import augment
 from napari_pnn.detector.checkpoints import resume, save_checkpoint
+from napari_pnn.detector.conspicuity import relabel
 from napari_pnn.detector.crops import Crops, CropSource
 from napari_pnn.detector.dice import Dice
 from napari_pnn.detector.labels import LabelledImage
@@ -42,6 +43,8 @@ class Recipe:
     """The most that a crop is enlarged or shrunk."""
     other_microscopes: bool = False
     """Vary blur, noise and lighting widely, for a model that must work beyond its own data."""
+    relabel_spines: bool = False
+    """In changed and simulated crops, want a spine's score only as high as it is plain to see."""
     small_fields: bool = False
     """Give every third step many small crops: a field a few µm wide is mostly edge."""
     from_scratch: bool = False
@@ -116,6 +119,8 @@ def _batch_and_side(recipe: Recipe, step: int) -> tuple[int, int]:
 def _cost_of_a_batch(network: Network, crops: Crops, dice: Dice, recipe: Recipe) -> torch.Tensor:
     if recipe.other_microscopes:
         crops = augment(crops, dice)
+    if recipe.relabel_spines:
+        crops = relabel(crops)
     # A crop is normalised a little differently from the whole plane that it was cut from.
     slabs = normalise(crops.slabs) * dice.factor(0.85, 1.2)
     with torch.autocast(slabs.device.type, torch.bfloat16, enabled=_has_fast_halves(slabs.device)):

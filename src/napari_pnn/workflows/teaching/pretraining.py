@@ -52,6 +52,7 @@ def default_plan(architecture: str) -> Plan:
             weight_decay=0.15,
             zoom=1.4,
             other_microscopes=True,
+            relabel_spines=True,
             from_scratch=True,
             # Far from any label, most look-alikes are boutons and debris, but not all.
             unknown_weight=0.6,
