@@ -89,8 +89,8 @@ def train(
     for step in range(first, recipe.steps):
         progress(step / recipe.steps, "Training")
         optimiser.param_groups[0]["lr"] = recipe.learning_rate * _pace((step + 0.5) / recipe.steps)
-        # Seeding each step lets a resumed run see the crops that it would have seen.
         batch, side = _batch_and_side(recipe, step)
+        # Seeding each step lets a resumed run see the crops that it would have seen.
         dice = Dice(batch, recipe.seed * recipe.steps + step, where)
         cost = _cost_of_a_batch(network, source.draw(dice, side, recipe.zoom), dice, recipe)
         optimiser.zero_grad()
