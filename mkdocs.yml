@@ -8,8 +8,27 @@ markdown_extensions: [tables, fenced_code]
 nav:
   - index.md
   - installing.md
-  - Tutorials: [tutorial-spines.md, tutorial-nets.md]
-  - Studies and files: [studies.md, images.md, files.md]
-  - Spines: [teaching.md, measuring.md, days.md, detectors.md, model-card.md]
-  - Nets: [methods-nets.md, finding-nets.md, exploring.md, rating.md, classifying.md, model-card-nets.md]
-  - Reference: [statistics.md, commands.md, benchmarks.md, architecture.md]
+  - Tutorials:
+      - tutorials/spines.md
+      - tutorials/nets.md
+  - How to:
+      - how-to/studies.md
+      - how-to/teach.md
+      - how-to/days.md
+      - how-to/count-nets.md
+      - how-to/patterns.md
+      - how-to/rating.md
+  - Methods:
+      - methods/dendrites.md
+      - methods/spine-detection.md
+      - methods/nets.md
+      - methods/classification.md
+      - methods/statistics.md
+  - Reference:
+      - reference/image-formats.md
+      - reference/label-formats.md
+      - reference/model-spines.md
+      - reference/model-nets.md
+      - reference/commands.md
+      - reference/benchmarks.md
+  - architecture.md

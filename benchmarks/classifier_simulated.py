@@ -10,13 +10,13 @@ import pandas as pd
 
 from napari_pnn.pnn.classifier import balanced_accuracy, reach_accuracy
 from napari_pnn.stats.labellings import labellings
-from napari_pnn.workflows.net_analysis.classification import (
+from napari_pnn.workflows.nets.analysis.classification import (
     MOST_LABELLINGS,
     Protocol,
     classify_animals,
 )
-from napari_pnn.workflows.net_analysis.results import HND
-from napari_pnn.workflows.net_analysis.settings import ClassifierSettings
+from napari_pnn.workflows.nets.analysis.results import HND
+from napari_pnn.workflows.nets.analysis.settings import ClassifierSettings
 
 PAIR = ("a", "b")
 PAPER_NETS = (19, 88)

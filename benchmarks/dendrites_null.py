@@ -16,10 +16,10 @@ from napari_pnn.spines.centrelines import Centreline
 from napari_pnn.stats.groups import ALPHA, compare_groups
 from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.study.records import Image, Origin, Point, Status
-from napari_pnn.workflows.dendrites.layout import Layout
-from napari_pnn.workflows.dendrites.measuring import Census
-from napari_pnn.workflows.dendrites.report import MEASURES, compared_items
-from napari_pnn.workflows.dendrites.tables import SpineTables
+from napari_pnn.workflows.spines.layout import Layout
+from napari_pnn.workflows.spines.measuring import Census
+from napari_pnn.workflows.spines.report import MEASURES, compared_items
+from napari_pnn.workflows.spines.tables import SpineTables
 
 FILE = {"path": "", "series": 0, "channel": 0, "fingerprint": "", "dtype": "uint8", "bits": 8}
 FIELD = {"planes": 1, "height": 100, "width": 100, "pixel_um": 1.0, "z_um": None}

@@ -12,9 +12,9 @@ from detector_accuracy import SHARED
 from napari_pnn.detector.card import SHIPPED_MODELS
 from napari_pnn.detector.model import load_model
 from napari_pnn.detector.prediction import detect
+from napari_pnn.pretraining.training_data import read_labelled_planes
 from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.simulation.microscope import Microscope
-from napari_pnn.workflows.teaching.material import read_labelled_planes
 
 PHOTONS = (1000, 200, 50, 12)  # A pixel of 0.1 µm, on the shaft.
 SEEDS = range(2_000_000, 2_000_008)

@@ -10,8 +10,8 @@ from napari_pnn.detector.card import SHIPPED_MODELS
 from napari_pnn.detector.evaluation import evaluate
 from napari_pnn.detector.model import load_model
 from napari_pnn.detector.scoring import figures, pooled
+from napari_pnn.pretraining.training_data import labelled
 from napari_pnn.simulation.variety import simulate_any_lab
-from napari_pnn.workflows.teaching.material import labelled
 
 SEEDS = range(2_000_000, 2_000_020)
 CASES = {

@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QApplication
 from napari_pnn import Study, new_study
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.ui.launch import open_docks
+from napari_pnn.ui.review.point_layer import PointLayer
 from napari_pnn.workflows.points.detection import propose
 
 SHAPE = (20, 1024, 1024)
@@ -50,14 +51,14 @@ def main(folder, count):
     with Study(folder / "study") as study:
         propose(study, study.images()[0], [[*row, 0.9] for row in positions.tolist()], "simulated")
 
-    bench = open_docks(napari.Viewer(), [folder / "study"])
-    while bench.points.layer is None:
+    main_window = open_docks(napari.Viewer(), [folder / "study"])
+    while main_window.part(PointLayer).layer is None:
         QApplication.processEvents()
     viewer = napari.Viewer()
     viewer.add_image(stack)
     bare = viewer.add_points(positions)
     for name, edit in EDITS.items():
-        ours, theirs = median_ms(bench.points.layer, edit), median_ms(bare, edit)
+        ours, theirs = median_ms(main_window.part(PointLayer).layer, edit), median_ms(bare, edit)
         print(f"{count:6} points, {name:6}: {ours:5.1f} ms, {ours / theirs:.1f} × napari's own")
     napari.Viewer.close_all()
 

@@ -19,7 +19,8 @@ from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.nets import simulate_net
 from napari_pnn.workflows.cohort.studies import change_settings
 from napari_pnn.workflows.nets import exploring
-from napari_pnn.workflows.ratings import portable_rating, rating
+from napari_pnn.workflows.nets.ratings import portable as portable_rating
+from napari_pnn.workflows.nets.ratings import rounds as rating
 
 
 @contextmanager

@@ -61,16 +61,16 @@ def memory(folder):
 
 
 def time_to_open(study):
-    bench = open_docks(napari.Viewer())
+    main_window = open_docks(napari.Viewer())
 
     def open_and_show():
-        bench.workspace.open(study)
-        while bench.image.layer is None:
+        main_window.workspace.open(study)
+        while main_window.image.layer is None:
             QApplication.processEvents()
 
     QApplication.processEvents()
     taken = seconds(open_and_show)
-    bench.viewer.close()
+    main_window.viewer.close()
     return taken
 
 

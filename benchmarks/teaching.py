@@ -25,12 +25,12 @@ from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.simulation.tissue import Tissue
 from napari_pnn.study.records import Shape
-from napari_pnn.workflows.days.sites import make_site
-from napari_pnn.workflows.exchange.importing import import_positions
+from napari_pnn.workflows.labels.importing import import_positions
+from napari_pnn.workflows.learning.reviewed_images import COMPLETE_REGION
+from napari_pnn.workflows.learning.teach import teach
 from napari_pnn.workflows.points import shapes
 from napari_pnn.workflows.points.models import find_model
-from napari_pnn.workflows.teaching.lessons import COMPLETE_REGION
-from napari_pnn.workflows.teaching.teach import teach
+from napari_pnn.workflows.spines.days.sites import make_site
 
 REAL = SHARED / "data/spines/mapmanager-test"
 TAUGHT, SCORED = 4, 2

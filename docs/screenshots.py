@@ -14,7 +14,7 @@ from qtpy import API_NAME
 from qtpy.QtCore import QSettings
 
 from napari_pnn import make_demo
-from napari_pnn.ui.docks import NETS, RATING, SPINES
+from napari_pnn.ui.shell.docks import NETS, RATING, SPINES
 from tests.ui.driver import Driver
 
 

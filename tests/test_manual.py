@@ -10,7 +10,7 @@ import napari_pnn
 from napari_pnn.cli import main
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
-COMMANDS = (DOCS / "commands.md").read_text(encoding="utf-8")
+COMMANDS = (DOCS / "reference/commands.md").read_text(encoding="utf-8")
 
 
 def examples(language):
@@ -30,6 +30,6 @@ def test_the_examples_run(demo, monkeypatch):
 def test_the_manual_names_the_whole_api_and_nothing_else():
     listed = set(re.findall(r"`(?:with )?(\w+)[`(]", COMMANDS.partition("| For | Names |")[2]))
     assert listed == set(napari_pnn.__all__)
-    pages = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
+    pages = "".join(page.read_text(encoding="utf-8") for page in DOCS.rglob("*.md"))
     for name in listed | set(re.findall(r"(?<![\w./-])pnn\.(\w+)\(", pages)):
         assert getattr(napari_pnn, name)

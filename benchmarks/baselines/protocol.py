@@ -16,7 +16,7 @@ from napari_pnn.detector.normalisation import normalise
 from napari_pnn.detector.scoring import best_threshold
 from napari_pnn.detector.tiling import pick_device
 from napari_pnn.detector.training import Recipe, train
-from napari_pnn.workflows.teaching.material import read_labelled_planes
+from napari_pnn.pretraining.training_data import read_labelled_planes
 
 SETS = SHARED / "data/spines"
 PIXEL_UM, BATCH, CROP = 0.2, 8, 64

@@ -5,16 +5,16 @@ contributions:
   commands:
     - id: napari-pnn.study
       title: Study
-      python_name: napari_pnn.ui.docks.study:StudyDock
+      python_name: napari_pnn.ui.study.dock:StudyDock
     - id: napari-pnn.spines
       title: Spines
-      python_name: napari_pnn.ui.docks.spines:SpinesDock
+      python_name: napari_pnn.ui.spines.dock:SpinesDock
     - id: napari-pnn.nets
       title: PNN patterns
-      python_name: napari_pnn.ui.docks.nets:NetsDock
+      python_name: napari_pnn.ui.nets.dock:NetsDock
     - id: napari-pnn.rating
       title: Blind rating
-      python_name: napari_pnn.ui.docks.rating:RatingDock
+      python_name: napari_pnn.ui.rating.dock:RatingDock
     - id: napari-pnn.simulated_nets
       title: Simulated nets
       python_name: napari_pnn.ui.contributions.samples:simulated_nets

@@ -9,9 +9,9 @@ from napari_pnn import InputError, track_files, track_study
 from napari_pnn.spines.registration import register
 from napari_pnn.spines.tracking import link, number_tracks
 from napari_pnn.study.records import Status
-from napari_pnn.workflows.days.courses import Course, mend
-from napari_pnn.workflows.days.sites import register_site, sites_of
 from napari_pnn.workflows.points import review
+from napari_pnn.workflows.spines.days.sites import register_site, sites_of
+from napari_pnn.workflows.spines.days.time_series import Course, mend
 from tests.days.scenes import VOXEL, first_day, inside, later_day, three_days
 
 

@@ -14,10 +14,10 @@ from napari_pnn.detector.model import load_model
 from napari_pnn.detector.prediction import detect, score_map
 from napari_pnn.detector.scoring import figures
 from napari_pnn.errors import InputError
+from napari_pnn.pretraining.training_data import labelled, read_labelled_planes
 from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.simulation.microscope import Microscope
 from napari_pnn.simulation.tissue import Tissue
-from napari_pnn.workflows.teaching.material import labelled, read_labelled_planes
 
 CONFOCAL = Microscope(blur_um=0.11, blur_z_um=0.35, photons=15)
 

@@ -21,10 +21,10 @@ from napari_pnn.detector.model import digest, load_model, new_model
 from napari_pnn.detector.scoring import figures
 from napari_pnn.detector.training import Recipe, train
 from napari_pnn.errors import InputError
+from napari_pnn.pretraining.training_data import labelled
 from napari_pnn.progress import silent
 from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.simulation.tissue import Tissue
-from napari_pnn.workflows.teaching.material import labelled
 
 CPU = torch.device("cpu")
 MIDDLE = np.array([[0, 15.5, 15.5]])

@@ -13,14 +13,14 @@ from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.study.records import Status
 from napari_pnn.workflows.cohort.animals import calibrate
 from napari_pnn.workflows.cohort.studies import change_settings
-from napari_pnn.workflows.dendrites import editing, measuring
-from napari_pnn.workflows.dendrites.analysis import analyse_spines
-from napari_pnn.workflows.dendrites.layout import Layout
-from napari_pnn.workflows.dendrites.proposing import propose_dendrites
-from napari_pnn.workflows.dendrites.swc_files import export_swc, import_swc
-from napari_pnn.workflows.exchange.exporting import image_table
+from napari_pnn.workflows.export.exporting import image_table
+from napari_pnn.workflows.learning.reviewed_images import lessons_of
 from napari_pnn.workflows.points import detection, review, tags
-from napari_pnn.workflows.teaching.lessons import lessons_of
+from napari_pnn.workflows.spines import editing, measuring
+from napari_pnn.workflows.spines.analysis import analyse_spines
+from napari_pnn.workflows.spines.layout import Layout
+from napari_pnn.workflows.spines.proposing import propose_dendrites
+from napari_pnn.workflows.spines.swc_files import export_swc, import_swc
 from tests.spines.scenes import HEADS, LOWER, SPINES, UPPER, draw, recorded, two_dendrite_study
 
 FAR = (4, 100, 150)

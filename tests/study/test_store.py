@@ -7,7 +7,6 @@ import pytest
 
 from napari_pnn import InputError, Study, new_study
 from napari_pnn.formats.images import write_tiff
-from napari_pnn.study import database
 from napari_pnn.workflows.cohort.images import load_stack
 from tests.builders import blank_study
 
@@ -47,14 +46,6 @@ def test_a_study_from_a_newer_version_is_refused_untouched(spines):
     with pytest.raises(InputError, match="newer"):
         Study(spines.folder)
     assert (spines.folder / "study.sqlite").read_bytes() == before
-
-
-def test_an_older_study_is_migrated_once(spines, monkeypatch):
-    monkeypatch.setattr(database, "MIGRATIONS", (("CREATE TABLE later (id)",),))
-    for _ in range(2):
-        with Study(spines.folder) as study:
-            assert len(study.images()) == 2
-    assert run_sql(spines, "SELECT * FROM later") == []
 
 
 @pytest.mark.parametrize("content", [b"", b"not a database" * 100])

@@ -10,8 +10,8 @@ from napari_pnn import Study, new_study
 from napari_pnn.detector.card import CARD_FILE, SHIPPED_MODELS
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.study.records import Shape
+from napari_pnn.workflows.learning.reviewed_images import COMPLETE_REGION
 from napari_pnn.workflows.points import review, shapes
-from napari_pnn.workflows.teaching.lessons import COMPLETE_REGION
 
 SPOTS = [(0, y, x) for y in range(12, 90, 16) for x in range(12, 90, 16)]
 

@@ -7,12 +7,12 @@ import pytest
 
 from napari_pnn.detector.scoring import figures
 from napari_pnn.study.records import Kind, Status
+from napari_pnn.workflows.learning.comparison import compare, split
+from napari_pnn.workflows.learning.evaluate import Evaluation
+from napari_pnn.workflows.learning.matching import mark, tuned_threshold
+from napari_pnn.workflows.learning.reviewed_images import TARGETS, Lesson, lessons_of
 from napari_pnn.workflows.points import review
 from napari_pnn.workflows.points.detection import propose
-from napari_pnn.workflows.teaching.comparison import compare, split
-from napari_pnn.workflows.teaching.evaluate import Evaluation
-from napari_pnn.workflows.teaching.lessons import TARGETS, Lesson, lessons_of
-from napari_pnn.workflows.teaching.marking import mark, tuned_threshold
 from tests.teaching.studies import draw_region
 
 SPINE = TARGETS[Kind.SPINES]

@@ -4,9 +4,9 @@ import pytest
 from napari_pnn import InputError
 from napari_pnn.cli import main
 from napari_pnn.detector.card import SHIPPED_MODELS, read_card
+from napari_pnn.workflows.learning.evaluate import evaluate_model
+from napari_pnn.workflows.learning.teach import teach
 from napari_pnn.workflows.points import models
-from napari_pnn.workflows.teaching.evaluate import evaluate_model
-from napari_pnn.workflows.teaching.teach import teach
 from tests.builders import state
 from tests.teaching.studies import altered_model, spot_study
 

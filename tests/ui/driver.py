@@ -7,9 +7,10 @@ from qtpy.QtGui import QKeySequence, QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QApplication, QDialog
 
-from napari_pnn.ui import internals
-from napari_pnn.ui.docks.pages import Pages
 from napari_pnn.ui.launch import open_docks
+from napari_pnn.ui.review.point_layer import PointLayer
+from napari_pnn.ui.shell import internals
+from napari_pnn.ui.shell.pages import Pages
 
 LEFT = Qt.MouseButton.LeftButton
 PLAIN = Qt.KeyboardModifier.NoModifier
@@ -20,8 +21,8 @@ class Driver:
         self.qtbot = qtbot
         self.viewer = napari.Viewer()
         self.viewer.window.resize(1366, 768)
-        self.bench = open_docks(self.viewer, paths)
-        self.workspace = self.bench.workspace
+        self.main_window = open_docks(self.viewer, paths)
+        self.workspace = self.main_window.workspace
         self.window = internals.main_window(self.viewer)
         self.canvas = internals.canvas(self.viewer)
         self.is_open = True
@@ -34,7 +35,7 @@ class Driver:
 
     @property
     def layer(self):
-        return self.bench.points.layer
+        return self.main_window.part(PointLayer).layer
 
     def close(self):
         if self.is_open:
@@ -47,7 +48,7 @@ class Driver:
         workspace = self.workspace
 
         def is_quiet():
-            loading = workspace.image and self.bench.image.layer is None
+            loading = workspace.image and self.main_window.image.layer is None
             return not workspace.jobs.is_busy and (not loading or workspace.message_is_error)
 
         self.qtbot.wait(20)
@@ -60,7 +61,7 @@ class Driver:
     def panel(self, place):
         """Bring a dock to the front, or a (dock, page) pair, and return what it shows."""
         dock, page = (place, None) if isinstance(place, str) else place
-        self.bench.show_dock(dock)
+        self.main_window.show_dock(dock)
         QApplication.processEvents()
         panel = self.dock(dock).panel
         if not isinstance(panel, Pages):

@@ -5,8 +5,9 @@ from napari.layers._layer_actions import _duplicate_layer
 from napari_pnn import Study, new_study
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.nets import simulate_field
-from napari_pnn.ui.docks import NETS, RATING, SPINES, STUDY
-from napari_pnn.ui.docks.pages import Pages
+from napari_pnn.ui.review.point_layer import PointLayer
+from napari_pnn.ui.shell.docks import NETS, RATING, SPINES, STUDY
+from napari_pnn.ui.shell.pages import Pages
 from napari_pnn.workflows.cohort import animals, blind_counting
 from tests.ui.leaks import MARKER, words_of
 
@@ -39,10 +40,10 @@ def test_one_switch_hides_every_name_until_it_is_deliberately_undone(window, tmp
     w = window(folder)
     with w.workspace.editing() as study:
         animals.assign(study, study.images()[:1], animal=f"{MARKER} renamed")
-    w.viewer.layers.selection.active = w.bench.image.layer
+    w.viewer.layers.selection.active = w.main_window.image.layer
     _duplicate_layer(w.viewer.layers)  # a copy has the name of the file, and the mark of our layers
     w.click(dock, "Blind")
-    w.bench.points.activate("add")
+    w.main_window.part(PointLayer).activate("add")
     w.click_at(200, 200)
     clicked = w.workspace.image
     assert leaks_on_any_page(w) == []

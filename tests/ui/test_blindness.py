@@ -9,7 +9,8 @@ from qtpy.QtWidgets import QLabel
 
 from napari_pnn.errors import StorageError
 from napari_pnn.study.ratings import Rater
-from napari_pnn.ui.docks import NETS, RATING, SPINES, STUDY
+from napari_pnn.ui.rating.rating_view import RatingView
+from napari_pnn.ui.shell.docks import NETS, RATING, SPINES, STUDY
 from tests.builders import net_study
 from tests.ui.leaks import MARKER, leaks
 
@@ -50,7 +51,7 @@ def test_no_marker_shows_at_any_stage(window, folder, monkeypatch):
     assert "disk is full" in w.workspace.message and leaks(w) == []
 
     w.press(*"S" * 13)
-    assert w.bench.booth.is_at_galleries and leaks(w) == []
+    assert w.main_window.part(RatingView).is_at_galleries and leaks(w) == []
     w.close()
     assert leaks(window(folder)) == []
 

@@ -4,9 +4,9 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QPushButton, QTableWidget
 
-from napari_pnn.ui.dialogs.result_tables import ResultTables
+from napari_pnn.ui.nets.result_tables import ResultTables
 from napari_pnn.workflows.cohort.animals import assign
-from napari_pnn.workflows.net_analysis.settings import ClassifierSettings
+from napari_pnn.workflows.nets.analysis.settings import ClassifierSettings
 from tests.builders import net_study
 
 PAGE = ("PNN patterns", "Compare")

@@ -2,8 +2,8 @@ import pandas as pd
 from qtpy.QtCore import QPoint
 from qtpy.QtTest import QTest
 
-from napari_pnn.ui.dialogs.days_view import DaysView
-from napari_pnn.ui.docks import SPINES
+from napari_pnn.ui.shell.docks import SPINES
+from napari_pnn.ui.spines.days_view import DaysView
 from tests.days.scenes import three_days
 from tests.ui.driver import LEFT
 

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from napari_pnn.study.dendrites import Dendrite
-from napari_pnn.ui.docks import SPINES
+from napari_pnn.ui.review.reviewer import Reviewer
+from napari_pnn.ui.shell.docks import SPINES
 from napari_pnn.workflows.cohort.studies import change_settings
 from napari_pnn.workflows.points import detection
 from tests.spines.scenes import SPINES as PLACES
@@ -57,7 +58,7 @@ def test_one_dendrite_is_traced_steered_reviewed_and_reported(window, pick, tmp_
     pick(tmp_path / "out")
     w.click(RESULTS, "Write tables and report")
     assert "waypoints" not in w.viewer.layers
-    assert len(w.bench.reviewer.undecided) == 2
+    assert len(w.main_window.part(Reviewer).undecided) == 2
     density = pd.read_csv(tmp_path / "out/animals.csv")["reviewed_per_um"][0]
     assert density == pytest.approx(3 / 26, rel=0.02)
     assert listed(w.panel(RESULTS).animals)[0][0] == "control, m1"

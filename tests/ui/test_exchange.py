@@ -5,7 +5,7 @@ from qtpy.QtWidgets import QPushButton
 
 from napari_pnn import import_labels
 from napari_pnn.ui.contributions.writers import write_points
-from napari_pnn.ui.docks.exchange import ask_to_export
+from napari_pnn.ui.exchange.buttons import ask_to_export
 from napari_pnn.workflows.cohort.studies import change_settings
 
 SPINES = "Spines"

@@ -3,8 +3,8 @@ from qtpy.QtCore import QEvent, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtWidgets import QApplication
 
-from napari_pnn.ui.dialogs.side_windows import SideWindow
-from napari_pnn.ui.docks import NETS, RATING
+from napari_pnn.ui.shell.docks import NETS, RATING
+from napari_pnn.ui.shell.side_windows import SideWindow
 from tests.builders import net_study
 from tests.ui.driver import LEFT, PLAIN
 from tests.ui.leaks import MARKER, leaks

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from napari_pnn import InputError
-from napari_pnn.ui.jobs import Job, JobRunner
+from napari_pnn.ui.shell.jobs import Job, JobRunner
 
 
 def add(a, b, progress):

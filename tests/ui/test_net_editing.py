@@ -6,9 +6,10 @@ from qtpy.QtWidgets import QLabel
 
 from napari_pnn import ReadOptions, Study, new_study
 from napari_pnn.simulation.nets import simulate_field
-from napari_pnn.ui.controllers.tagging import NOTES
-from napari_pnn.ui.docks import NETS
-from napari_pnn.ui.views.net_shapes import NetShapeLayer, RegionLayer
+from napari_pnn.ui.nets.net_overlays import NetOverlays
+from napari_pnn.ui.nets.net_shapes import NetShapeLayer, RegionLayer
+from napari_pnn.ui.review.tagging import NOTES
+from napari_pnn.ui.shell.docks import NETS
 from napari_pnn.workflows.nets.intensity import BACKGROUND, OUTLINE, drawn_shapes
 from napari_pnn.workflows.nets.regions import REGION, density_table
 from napari_pnn.workflows.points import review
@@ -64,7 +65,7 @@ def test_a_net_is_tagged_excluded_and_outlined(w):
     assert w.viewer.layers[NOTES].features.note.tolist() == ["PV−, excluded: like mouse7"]
 
     w.click(NETS, "Outline")
-    shapes, automatic = w.bench.part(NetShapeLayer), w.bench.nets.current
+    shapes, automatic = w.main_window.part(NetShapeLayer), w.main_window.part(NetOverlays).current
     middle = np.mean(automatic.polygons[BACKGROUND], axis=0)
     w.drag(tuple(middle), (net.y + 90, net.x))
     w.settle()
@@ -75,9 +76,9 @@ def test_a_net_is_tagged_excluded_and_outlined(w):
     w.drag(tuple(corner), (corner[0], corner[1] + 40))
     w.settle()
     assert shapes.rows[0].outline[0][1] == pytest.approx(corner[1] + 40, abs=3)
-    assert w.bench.nets.current.intensities != automatic.intensities
+    assert w.main_window.part(NetOverlays).current.intensities != automatic.intensities
     w.click(NETS, "Reset outline")
-    assert w.bench.nets.current.intensities == automatic.intensities
+    assert w.main_window.part(NetOverlays).current.intensities == automatic.intensities
     np.testing.assert_allclose(shapes.layer.data[0], automatic.polygons[OUTLINE], atol=0.01)
 
     w.click(NETS, "Blind")
@@ -96,7 +97,7 @@ def test_a_region_is_drawn_named_counted_deleted_and_brought_back(w):
     assert f"PL, {row.area_mm2:.3g} mm²: {3 / row.area_mm2:.1f} per mm² reviewed" in words(w)
     w.click(NETS, "Find patterns")
 
-    regions = w.bench.part(RegionLayer)
+    regions = w.main_window.part(RegionLayer)
     regions.activate("select")
     w.click_at(300, 300)
     w.press("Delete")

@@ -7,8 +7,8 @@ from napari_pnn import describe_nets
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.report.pattern_colours import pattern_colour
 from napari_pnn.simulation.nets import simulate_field
-from napari_pnn.ui.docks import NETS, RATING
-from napari_pnn.ui.views.net_overlays import KEYPOINTS, LINKS, OUTLINES
+from napari_pnn.ui.nets.net_overlays import KEYPOINTS, LINKS, OUTLINES
+from napari_pnn.ui.shell.docks import NETS, RATING
 from napari_pnn.workflows.nets.patterns import stored_clustering
 
 

@@ -4,7 +4,7 @@ from qtpy.QtTest import QTest
 
 from napari_pnn.formats.images import reading, write_tiff
 from napari_pnn.ui.contributions.readers import get_reader
-from napari_pnn.ui.docks import STUDY
+from napari_pnn.ui.shell.docks import STUDY
 from tests.ui.driver import LEFT
 
 
@@ -37,7 +37,7 @@ def test_a_dropped_file_is_calibrated_and_a_dropped_study_opens(window, spines, 
     w.viewer.dims.ndisplay = 2
     w.viewer.layers.clear()
     drop(w, spines.folder / "study.sqlite")
-    assert w.study.folder == spines.folder and w.bench.image.layer is not None
+    assert w.study.folder == spines.folder and w.main_window.image.layer is not None
 
 
 def test_a_new_study_asks_what_the_files_leave_open(window, pick, tmp_path, monkeypatch):
@@ -60,7 +60,7 @@ def test_a_new_study_asks_what_the_files_leave_open(window, pick, tmp_path, monk
     w.answer("OK")
     [image] = w.study.images()
     assert (image.name, image.z_um) == ("in", None)
-    np.testing.assert_array_equal(w.bench.image.layer.data, truth[:, 1])
+    np.testing.assert_array_equal(w.main_window.image.layer.data, truth[:, 1])
 
 
 def test_lost_images_are_relinked_and_columns_filled_from_names(window, pick, spines, tmp_path):
@@ -68,14 +68,14 @@ def test_lost_images_are_relinked_and_columns_filled_from_names(window, pick, sp
     w = window(spines.folder)
     pick(moved)
     w.click(STUDY, "Find moved images")
-    assert w.bench.image.layer.name.endswith("a.tif")
+    assert w.main_window.image.layer.name.endswith("a.tif")
     write_tiff(moved / "treated/m2/b.tif", np.ones((8, 100, 100), np.uint8), 0.1, 1.0)
     w.workspace.show(None)
     w.workspace.show(w.workspace.images[1].id)
     w.settle()
     w.click(STUDY, "Accept changed file")
     w.answer("Use the changed file")
-    assert np.all(w.bench.image.layer.data == 1)
+    assert np.all(w.main_window.image.layer.data == 1)
 
     w.click(STUDY, "Fill from names")
     QTest.keyClicks(w.dialog().boxes[2], "slide")

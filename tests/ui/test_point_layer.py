@@ -4,7 +4,7 @@ import pytest
 
 from napari_pnn import Study
 from napari_pnn.errors import StorageError
-from napari_pnn.ui.docks import SPINES
+from napari_pnn.ui.shell.docks import SPINES
 from napari_pnn.workflows.points import review
 from napari_pnn.workflows.points.detection import propose
 
@@ -38,7 +38,7 @@ def test_delete_rejects_the_clicked_point_but_never_one_out_of_sight(w):
 
 def test_nearby_planes_show_their_points_but_not_their_pixels(w):
     assert w.layer.get_value((3, 7.0, 4.0), world=True) == 2
-    assert w.bench.image.layer.projection_mode == "none"
+    assert w.main_window.image.layer.projection_mode == "none"
 
 
 def test_pasted_points_are_new_points(w):

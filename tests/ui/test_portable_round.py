@@ -1,6 +1,7 @@
 import shutil
 
-from napari_pnn.ui.docks import RATING
+from napari_pnn.ui.rating.rating_view import RatingView
+from napari_pnn.ui.shell.docks import RATING
 from tests.builders import net_study
 from tests.ui.leaks import MARKER, leaks
 from tests.ui.test_blindness import begin
@@ -24,7 +25,7 @@ def test_a_sample_is_rated_in_a_window_without_a_study_and_merged_back(window, p
     guest.click(RATING, "Stop for now")
     guest.click(RATING, "Open a round file")
     begin(guest)
-    assert guest.bench.booth.position == 4 and leaks(guest) == []
+    assert guest.main_window.part(RatingView).position == 4 and leaks(guest) == []
     guest.press(*"S" * 6)
     assert "last net" in guest.workspace.message and not guest.viewer.layers
     pick(tmp_path / "answers.json")

@@ -9,7 +9,8 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QLineEdit
 
 from napari_pnn import Study
-from napari_pnn.ui.docks import SPINES
+from napari_pnn.ui.review.point_layer import PointLayer
+from napari_pnn.ui.shell.docks import SPINES
 from napari_pnn.workflows.demo import sparsely_labelled_dendrites
 
 
@@ -29,13 +30,13 @@ def test_a_real_stack_is_detected_corrected_reopened_and_exported(window, pick, 
     detected = on_disk(w)
 
     w.press("N")
-    (kept,) = w.bench.points.selected
+    (kept,) = w.main_window.part(PointLayer).selected
     assert w.viewer.dims.current_step[0] == kept.z
     assert w.viewer.scene.camera.center[1:] == pytest.approx((kept.y * 0.12, kept.x * 0.12))
     w.press("K")
-    (refused,) = w.bench.points.selected
+    (refused,) = w.main_window.part(PointLayer).selected
     w.press("R")
-    (moved,) = w.bench.points.selected
+    (moved,) = w.main_window.part(PointLayer).selected
     w.press("3")
     w.drag((moved.y, moved.x), (moved.y + 4, moved.x + 3))
     w.press("2")

@@ -4,7 +4,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QLineEdit
 
 from napari_pnn.formats.images import write_tiff
-from napari_pnn.ui.docks import STUDY
+from napari_pnn.ui.shell.docks import STUDY
 from tests.ui.driver import LEFT
 
 

@@ -1,11 +1,12 @@
 import numpy as np
 
 from napari_pnn.study.records import Status
-from napari_pnn.ui.docks import SPINES
-from napari_pnn.ui.docks.evaluation import EvaluationDialog
+from napari_pnn.ui.learning.evaluation import EvaluationDialog
+from napari_pnn.ui.review.point_layer import PointLayer
+from napari_pnn.ui.shell.docks import SPINES
+from napari_pnn.workflows.learning.reviewed_images import COMPLETE_REGION
 from napari_pnn.workflows.points import models
 from napari_pnn.workflows.points.detection import propose
-from napari_pnn.workflows.teaching.lessons import COMPLETE_REGION
 from tests.teaching.studies import altered_model, spot_study
 
 TEACH = SPINES, "Teach"
@@ -19,10 +20,10 @@ def test_review_orders_and_a_region_drawn_with_the_mouse(window, spines):
     def tour():
         for _ in found:
             w.press("N")
-            yield w.bench.points.selected[0].x
+            yield w.main_window.part(PointLayer).selected[0].x
 
     assert list(tour()) == [10, 50, 90]
-    w.bench.points.select([])
+    w.main_window.part(PointLayer).select([])
     w.panel((SPINES, "Review")).order.setCurrentText("Least certain first")
     assert list(tour()) == [90, 50, 10]
 

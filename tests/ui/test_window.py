@@ -10,9 +10,9 @@ from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
 from napari_pnn import Study
-from napari_pnn.ui import recent
-from napari_pnn.ui.controllers.teacher import CompleteRegions
-from napari_pnn.ui.docks import SPINES
+from napari_pnn.ui.learning.teacher import CompleteRegions
+from napari_pnn.ui.shell import recent
+from napari_pnn.ui.shell.docks import SPINES
 from napari_pnn.workflows.points.detection import propose
 from tests.builders import net_study
 from tests.ui.test_jobs import hang
@@ -50,7 +50,7 @@ def test_review_keys_work_on_any_plane_and_layer(w):
     w.press("N", "Right", "K")  # starts at the surest, which is then looked at in another plane
     assert statuses(w.study) == ["proposed", "proposed", "accepted"]
     w.panel(TEACH)
-    w.bench.part(CompleteRegions).activate("select")
+    w.main_window.part(CompleteRegions).activate("select")
     w.press("R")  # napari's key for a rectangle
     assert statuses(w.study).count("rejected") == 1
     w.click(DENDRITES, "Trace a new one")

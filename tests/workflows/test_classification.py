@@ -4,9 +4,9 @@ import pytest
 from benchmarks.classifier_simulated import PAIR, is_significant, simulated_nets
 from napari_pnn import InputError
 from napari_pnn.report.classifier_plots import confusion_plot
-from napari_pnn.workflows.net_analysis.classification import classify_animals
-from napari_pnn.workflows.net_analysis.results import HND, INTENSITY, KEYPOINTS
-from napari_pnn.workflows.net_analysis.settings import ClassifierSettings
+from napari_pnn.workflows.nets.analysis.classification import classify_animals
+from napari_pnn.workflows.nets.analysis.results import HND, INTENSITY, KEYPOINTS
+from napari_pnn.workflows.nets.analysis.settings import ClassifierSettings
 
 QUICK = {"classifier_repeats": 2, "further_sizes": (40, 400)}
 FEW = ((20, 24),) * 3

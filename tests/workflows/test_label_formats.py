@@ -25,8 +25,8 @@ from napari_pnn import (
 from napari_pnn.cli import main
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.study.records import Status
-from napari_pnn.workflows.dendrites.editing import trace_dendrite
 from napari_pnn.workflows.points import review
+from napari_pnn.workflows.spines.editing import trace_dendrite
 from tests.builders import state
 
 

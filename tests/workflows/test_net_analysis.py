@@ -12,12 +12,12 @@ from napari_pnn.study.records import Shape, Status
 from napari_pnn.workflows.cohort import animals
 from napari_pnn.workflows.cohort.animals import assign
 from napari_pnn.workflows.cohort.blind_counting import set_counting_blind
-from napari_pnn.workflows.net_analysis.choices import find_column
-from napari_pnn.workflows.net_analysis.results import stored_analysis
+from napari_pnn.workflows.common.provenance import provenance_sections
+from napari_pnn.workflows.nets.analysis.choices import find_column
+from napari_pnn.workflows.nets.analysis.results import stored_analysis
 from napari_pnn.workflows.nets.regions import REGION
 from napari_pnn.workflows.points import review
 from napari_pnn.workflows.points.detection import propose
-from napari_pnn.workflows.provenance import provenance_sections
 from tests.builders import net_study
 
 

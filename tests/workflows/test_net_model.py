@@ -4,9 +4,9 @@ from scipy.spatial.distance import cdist
 
 from napari_pnn.detector.model import load_model
 from napari_pnn.detector.prediction import detect
+from napari_pnn.pretraining.nets import WORKING_PIXEL_UM, pretrain_nets
 from napari_pnn.simulation.nets import simulate_field
 from napari_pnn.workflows.points.models import find_model
-from napari_pnn.workflows.teaching.net_pretraining import WORKING_PIXEL_UM, pretrain_nets
 
 UNSEEN_SEED = 2_000_000
 

@@ -9,8 +9,8 @@ from napari_pnn import InputError, Study, new_study
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.nets import simulate_net
 from napari_pnn.workflows.cohort.studies import change_settings
-from napari_pnn.workflows.ratings import rating
-from napari_pnn.workflows.ratings.portable_rating import (
+from napari_pnn.workflows.nets.ratings import rounds as rating
+from napari_pnn.workflows.nets.ratings.portable import (
     export_round,
     merge_answers,
     open_round_file,

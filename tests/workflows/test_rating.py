@@ -9,9 +9,9 @@ from napari_pnn import InputError, export_study
 from napari_pnn.workflows.cohort.images import load_stack
 from napari_pnn.workflows.cohort.studies import change_settings
 from napari_pnn.workflows.nets.patterns import sort_into_patterns
-from napari_pnn.workflows.ratings import rating
-from napari_pnn.workflows.ratings.rating_report import rating_sections
-from napari_pnn.workflows.ratings.rating_results import rating_tables
+from napari_pnn.workflows.nets.ratings import rounds as rating
+from napari_pnn.workflows.nets.ratings.report import rating_sections
+from napari_pnn.workflows.nets.ratings.results import rating_tables
 from tests.builders import net_study
 
 

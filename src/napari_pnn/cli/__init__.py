@@ -9,7 +9,7 @@ from importlib.metadata import version
 from napari_pnn.cli import labels, pnn, spines, study, window
 from napari_pnn.cli.terminal import complain, progress_bar
 from napari_pnn.errors import InputError, MissingChoiceError
-from napari_pnn.workflows.parallel import on_cluster
+from napari_pnn.workflows.common.parallel import on_cluster
 
 _INTERRUPTED = 130
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import napari_pnn as api
 from napari_pnn.cli import options
 from napari_pnn.progress import Progress
-from napari_pnn.workflows.outcome import Outcome
+from napari_pnn.workflows.common.outcome import Outcome
 
 
 def register(group: options.Commands) -> None:

@@ -11,7 +11,7 @@ import napari_pnn as api
 from napari_pnn.cli.terminal import complain
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
-from napari_pnn.workflows.outcome import Outcome
+from napari_pnn.workflows.common.outcome import Outcome
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,8 +8,8 @@ from pathlib import Path
 import napari_pnn as api
 from napari_pnn.cli import options, pretrain_nets
 from napari_pnn.progress import Progress
-from napari_pnn.workflows.net_analysis.settings import ClassifierSettings
-from napari_pnn.workflows.outcome import Outcome
+from napari_pnn.workflows.common.outcome import Outcome
+from napari_pnn.workflows.nets.analysis.settings import ClassifierSettings
 
 
 def register(commands: options.Commands) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from napari_pnn.detector.card import ModelCard
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
-from napari_pnn.workflows.outcome import Outcome
+from napari_pnn.workflows.common.outcome import Outcome
 
 
 def register(commands: argparse._SubParsersAction) -> None:
@@ -29,7 +29,7 @@ def register(commands: argparse._SubParsersAction) -> None:
 
 
 def run(args: argparse.Namespace, progress: Progress) -> Outcome:
-    from napari_pnn.workflows.teaching.pretraining import default_plan, pretrain
+    from napari_pnn.pretraining.spines import default_plan, pretrain
 
     plan = default_plan(args.architecture)
     if (args.steps is not None and args.steps < 1) or (args.simulated or 0) < 0:

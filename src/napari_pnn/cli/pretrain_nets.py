@@ -6,7 +6,7 @@ from pathlib import Path
 from napari_pnn.cli import options
 from napari_pnn.cli.pretrain import saved
 from napari_pnn.progress import Progress
-from napari_pnn.workflows.outcome import Outcome
+from napari_pnn.workflows.common.outcome import Outcome
 
 
 def register(group: options.Commands) -> None:
@@ -16,6 +16,6 @@ def register(group: options.Commands) -> None:
 
 def _pretrain(args: Namespace, progress: Progress) -> Outcome:
     """Rebuild the shipped net model from simulated fields, in a few minutes on one core."""
-    from napari_pnn.workflows.teaching.net_pretraining import pretrain_nets
+    from napari_pnn.pretraining.nets import pretrain_nets
 
     return saved(pretrain_nets(args.out, progress=progress).card, args.out)

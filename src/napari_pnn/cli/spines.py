@@ -8,7 +8,7 @@ import napari_pnn as api
 from napari_pnn.cli import days, dendrites, options, pretrain, teaching
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
-from napari_pnn.workflows.outcome import Outcome
+from napari_pnn.workflows.common.outcome import Outcome
 
 
 def register(commands: options.Commands) -> None:

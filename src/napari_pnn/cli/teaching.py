@@ -5,7 +5,7 @@ from pathlib import Path
 
 from napari_pnn.cli import options
 from napari_pnn.progress import Progress
-from napari_pnn.workflows.outcome import Outcome
+from napari_pnn.workflows.common.outcome import Outcome
 
 _MODEL = "a model's name or folder"
 
@@ -38,7 +38,7 @@ def register(group: options.Commands) -> None:
 
 def _train(args: Namespace, progress: Progress) -> Outcome:
     """Teach a model the study's corrections. The study switches to it only if it is better."""
-    from napari_pnn.workflows.teaching.teach import STEPS, teach
+    from napari_pnn.workflows.learning.teach import STEPS, teach
 
     with options.open_study(args.study, args) as study:
         return teach(
@@ -53,7 +53,7 @@ def _train(args: Namespace, progress: Progress) -> Outcome:
 
 def _evaluate(args: Namespace, progress: Progress) -> Outcome:
     """Give a model's precision, recall, F1, AP and position error on the reviewed images."""
-    from napari_pnn.workflows.teaching.evaluate import evaluate_model
+    from napari_pnn.workflows.learning.evaluate import evaluate_model
 
     with options.open_study(args.study, args) as study:
         result = evaluate_model(study, args.model, radius_um=args.radius_um, progress=progress)

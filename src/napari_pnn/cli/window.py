@@ -9,7 +9,7 @@ import napari_pnn as api
 from napari_pnn.cli import options
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
-from napari_pnn.workflows.outcome import noting, some_of
+from napari_pnn.workflows.common.outcome import noting, some_of
 
 
 def register(commands: options.Commands) -> None:

@@ -12,8 +12,8 @@ from napari_pnn.errors import InputError, StorageError
 from napari_pnn.formats.atomic import replacing
 
 APPLICATION_ID = int.from_bytes(b"nPNN")
-MIGRATIONS: tuple[tuple[str, ...], ...] = ()
-"""The statements that take format 1 to 2, 2 to 3, and so on."""
+FORMAT = 2
+"""The folder `schema/format-N` holds the statements that take format N - 1 to N."""
 
 _WAIT_FOR_OTHER_WRITER_S = 30
 _CAUSES = {
@@ -46,12 +46,9 @@ class Database:
     @staticmethod
     def create(path: Path, values: Mapping[str, Mapping[str, object]]) -> None:
         """Write a study that holds only these named values, by table. It appears whole or not."""
-        parts = sorted((files(__package__) / "schema").iterdir(), key=lambda part: part.name)
-        schema = "".join(part.read_text(encoding="utf-8") for part in parts)
+        schema = "".join(_statements_since(0))
         with replacing(path) as draft, closing(sqlite3.connect(draft)) as connection:
-            connection.executescript(
-                f"BEGIN; {schema}PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = 1;"
-            )
+            connection.executescript(f"BEGIN; {schema}PRAGMA application_id = {APPLICATION_ID};")
             for table, named in values.items():
                 rows = [(name, json.dumps(value)) for name, value in named.items()]
                 connection.executemany(f"INSERT INTO {table} VALUES (?, ?)", rows)
@@ -108,15 +105,12 @@ class Database:
         # The default rollback journal stays, because WAL is unsafe on network drives.
         self.query("PRAGMA synchronous = FULL")
         self.query("PRAGMA foreign_keys = ON")
-        newest = 1 + len(MIGRATIONS)
-        if self.value("PRAGMA user_version") > newest:
+        if self.value("PRAGMA user_version") > FORMAT:
             raise StorageError(self.path, "a newer napari-pnn wrote it; update to open it")
-        if self.value("PRAGMA user_version") < newest:
+        if self.value("PRAGMA user_version") < FORMAT:
             with self.transaction():
-                for step in MIGRATIONS[self.value("PRAGMA user_version") - 1 :]:
-                    for statement in step:
-                        self.query(statement)
-                self.query(f"PRAGMA user_version = {newest}")
+                for statement in _statements_since(self.value("PRAGMA user_version")):
+                    self.query(statement)
 
     @contextmanager
     def _in_plain_words(self) -> Iterator[None]:
@@ -127,6 +121,20 @@ class Database:
             if cause := _CAUSES.get(code) or _CAUSES.get(code & 0xFF):  # exact, or of its family
                 raise StorageError(self.path, cause) from error
             raise
+
+
+def _statements_since(stored_format: int) -> Iterator[str]:
+    """One at a time, because running a whole script would end the transaction."""
+    for number in range(stored_format + 1, FORMAT + 1):
+        folder = files(__package__) / "schema" / f"format-{number}"
+        for part in sorted(folder.iterdir(), key=lambda part: part.name):
+            statement = ""
+            for line in part.read_text(encoding="utf-8").splitlines(keepends=True):
+                statement += line
+                if sqlite3.complete_statement(statement):
+                    yield statement
+                    statement = ""
+        yield f"PRAGMA user_version = {number};"
 
 
 def quoted(columns: Iterable[str]) -> str:

@@ -138,6 +138,11 @@ class Point(Record):
     def first_position(self) -> Position:
         return self.first_z, self.first_y, self.first_x
 
+    @property
+    def is_counted(self) -> bool:
+        """Whether it enters reviewed counts: a person accepted it, and did not exclude it."""
+        return self.status == Status.ACCEPTED and not self.excluded
+
     def is_undecided(self, threshold: float) -> bool:
         """Whether this is a proposal that passes the score threshold and so awaits review."""
         return self.status == Status.PROPOSED and (self.score is None or self.score >= threshold)

@@ -9,9 +9,9 @@ import napari
 from napari_pnn.formats.images import image_path
 from napari_pnn.study.records import Kind
 from napari_pnn.study.store import Study, is_study
-from napari_pnn.ui import recent
-from napari_pnn.ui.bench import Bench
-from napari_pnn.ui.docks import NETS, RATING, SPINES, STUDY
+from napari_pnn.ui.shell import recent
+from napari_pnn.ui.shell.docks import NETS, RATING, SPINES, STUDY
+from napari_pnn.ui.shell.main_window import MainWindow
 from napari_pnn.workflows.cohort.images import ReadOptions
 
 _COMFORTABLE_WIDTH = 1300
@@ -30,22 +30,22 @@ def launch(paths: Sequence[Path], options: ReadOptions | None = None) -> None:
 
 def open_docks(
     viewer: napari.Viewer, paths: Sequence[Path] = (), options: ReadOptions | None = None
-) -> Bench:
-    bench = Bench.of(viewer)
+) -> MainWindow:
+    main_window = MainWindow.of(viewer)
     for name in (STUDY, SPINES, NETS, RATING):
-        bench.show_dock(name)
+        main_window.show_dock(name)
     if options and options != ReadOptions():
-        bench.lone.options = replace(options, interactive=True)
-    workspace = bench.workspace
+        main_window.lone.options = replace(options, interactive=True)
+    workspace = main_window.workspace
     if studies := [path for path in paths if is_study(path)]:
         workspace.open(studies[-1])
     for path in dict.fromkeys(image_path(path) for path in paths if not is_study(path)):
         is_picture = path.suffix.lower() in (".png", ".jpg", ".jpeg")  # which napari reads itself
         viewer.open(path, plugin="napari" if is_picture else "napari-pnn")
     if workspace.is_blind:
-        bench.show_dock(RATING)
+        main_window.show_dock(RATING)
     elif workspace.holds(Kind.NETS, Kind.FIELDS):
-        bench.show_dock(NETS)
+        main_window.show_dock(NETS)
     else:
-        bench.show_dock(SPINES if paths else STUDY)
-    return bench
+        main_window.show_dock(SPINES if paths else STUDY)
+    return main_window

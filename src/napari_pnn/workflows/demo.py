@@ -15,12 +15,12 @@ from napari_pnn.simulation.nets import simulate_net
 from napari_pnn.study.records import Kind
 from napari_pnn.study.store import Study, is_study
 from napari_pnn.workflows.cohort.studies import new_study
-from napari_pnn.workflows.dendrites.analysis import analyse_spines
-from napari_pnn.workflows.exchange.exporting import export_study
-from napari_pnn.workflows.exchange.importing import import_labels
-from napari_pnn.workflows.net_analysis.analysis import analyse_nets
-from napari_pnn.workflows.parallel import on_all_cores
+from napari_pnn.workflows.common.parallel import on_all_cores
+from napari_pnn.workflows.export.exporting import export_study
+from napari_pnn.workflows.labels.importing import import_labels
+from napari_pnn.workflows.nets.analysis.analysis import analyse_nets
 from napari_pnn.workflows.points.detection import detect_study
+from napari_pnn.workflows.spines.analysis import analyse_spines
 
 # Mean net strength of each group, which gives keypoint counts like those of the paper's mice.
 _NET_GROUPS = {"simulated-saline": 0.35, "simulated-conditioned": 0.65, "simulated-unpaired": 0.48}

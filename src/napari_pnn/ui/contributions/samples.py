@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_pnn.pnn.crops import WORKING_PIXEL_UM
 from napari_pnn.simulation.nets import simulate_field
-from napari_pnn.ui.views.point_style import IMPORTED
+from napari_pnn.ui.review.point_style import IMPORTED
 from napari_pnn.workflows.demo import sparsely_labelled_dendrites
 
 LayerData = tuple[np.ndarray, dict[str, Any], str]

@@ -11,7 +11,7 @@ from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.image_finder import ImageFinder
 from napari_pnn.workflows.cohort.images import check_size
-from napari_pnn.workflows.outcome import Outcome, counted, some_of
+from napari_pnn.workflows.common.outcome import Outcome, counted, some_of
 
 
 def assign(study: Study, images: Sequence[Image], /, **names: str) -> None:

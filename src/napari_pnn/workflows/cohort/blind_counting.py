@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.outcome import some_of
+from napari_pnn.workflows.common.outcome import some_of
 
 
 def set_counting_blind(study: Study, is_blind: bool) -> None:

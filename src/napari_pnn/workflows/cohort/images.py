@@ -24,7 +24,7 @@ from napari_pnn.formats.images import (
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.previews import ALL, with_previews
-from napari_pnn.workflows.outcome import noting
+from napari_pnn.workflows.common.outcome import noting
 
 # From electron microscopy to a slide scanner's overview; beyond it the unit must be wrong.
 PLAUSIBLE_UM = (0.001, 100.0)

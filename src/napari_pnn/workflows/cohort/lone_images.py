@@ -15,7 +15,7 @@ from napari_pnn.study.records import Image, Kind
 from napari_pnn.study.store import Study, is_study
 from napari_pnn.workflows.cohort.images import ReadOptions
 from napari_pnn.workflows.cohort.studies import add_images, new_study
-from napari_pnn.workflows.outcome import Outcome
+from napari_pnn.workflows.common.outcome import Outcome
 
 
 def study_for(folder: Path, kind: Kind) -> Path:

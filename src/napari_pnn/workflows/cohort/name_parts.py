@@ -7,7 +7,7 @@ from napari_pnn.errors import InputError
 from napari_pnn.formats.images import SUFFIXES
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.animals import census, set_columns
-from napari_pnn.workflows.outcome import Outcome
+from napari_pnn.workflows.common.outcome import Outcome
 
 SEPARATORS = "_- "
 _SUFFIX = re.compile(rf"(\.ome)?({'|'.join(map(re.escape, SUFFIXES))})(?=$| \[)", re.IGNORECASE)

@@ -15,7 +15,7 @@ from napari_pnn.progress import Progress, silent, track
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.image_finder import ImageFinder
-from napari_pnn.workflows.outcome import Outcome, counted, noting
+from napari_pnn.workflows.common.outcome import Outcome, counted, noting
 
 
 def relink(

@@ -11,7 +11,7 @@ from napari_pnn.study.records import Image, Kind, Origin, Point, Position, Statu
 from napari_pnn.study.store import Study, refuse_existing
 from napari_pnn.workflows.cohort.animals import census, with_animals_from
 from napari_pnn.workflows.cohort.images import ReadOptions, inspect_images, read_pixels
-from napari_pnn.workflows.outcome import Outcome, counted, noting, some_of
+from napari_pnn.workflows.common.outcome import Outcome, counted, noting, some_of
 
 _Newcomer = tuple[Image, Position | None]
 """An image and, if it is a cropped net, that net's place."""

@@ -14,7 +14,7 @@ from napari_pnn.study.census import NetCensus
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import STUDY_FILE, Study
 from napari_pnn.workflows.cohort.images import read_pixels
-from napari_pnn.workflows.parallel import on_all_cores
+from napari_pnn.workflows.common.parallel import on_all_cores
 
 
 def full_scales(

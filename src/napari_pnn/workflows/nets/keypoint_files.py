@@ -13,9 +13,9 @@ from napari_pnn.progress import Progress, silent
 from napari_pnn.study.records import Image
 from napari_pnn.study.settings import Settings
 from napari_pnn.workflows.cohort.images import ReadOptions, inspect_files, read_pixels
+from napari_pnn.workflows.common.outcome import Outcome, counted, noting, require_some
+from napari_pnn.workflows.common.parallel import on_all_cores
 from napari_pnn.workflows.nets.intensity_scale import brightest_pixel, full_scales
-from napari_pnn.workflows.outcome import Outcome, counted, noting, require_some
-from napari_pnn.workflows.parallel import on_all_cores
 
 _COLUMNS = ["y_px", "x_px", "sigma_px"]
 

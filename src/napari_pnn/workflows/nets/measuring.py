@@ -13,8 +13,8 @@ from napari_pnn.progress import Progress
 from napari_pnn.study.cache import Arrays, Cache, digest
 from napari_pnn.study.records import Image, Point
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.outcome import noting, some_of
-from napari_pnn.workflows.parallel import on_all_cores
+from napari_pnn.workflows.common.outcome import noting, some_of
+from napari_pnn.workflows.common.parallel import on_all_cores
 
 
 class Request(NamedTuple):

@@ -14,11 +14,11 @@ from napari_pnn.report.comparison import MOST_GROUPS
 from napari_pnn.report.superplot import superplot
 from napari_pnn.stats.groups import group_names
 from napari_pnn.study.store import Study
+from napari_pnn.workflows.common.outcome import counted
 from napari_pnn.workflows.nets.describing import Net, crop_pixels
 from napari_pnn.workflows.nets.exploring import Exploration, map_nets, score_pattern_counts
 from napari_pnn.workflows.nets.patterns import Clustering
 from napari_pnn.workflows.nets.vocabulary import fit_of_vocabulary
-from napari_pnn.workflows.outcome import counted
 
 _MOST_PATTERNS_SHOWN = 12
 

@@ -13,9 +13,9 @@ from napari_pnn.study.cache import digest
 from napari_pnn.study.census import NetCensus
 from napari_pnn.study.settings import Settings
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.exchange.tables import POSITION_COLUMNS, position_columns, table_of
+from napari_pnn.workflows.common.columns import POSITION_COLUMNS, position_columns, table_of
+from napari_pnn.workflows.common.outcome import Outcome, counted
 from napari_pnn.workflows.nets.describing import Net, describe_nets, display_range
-from napari_pnn.workflows.outcome import Outcome, counted
 from napari_pnn.workflows.points.review import awaiting_review
 
 DESCRIPTOR_SETTINGS = (

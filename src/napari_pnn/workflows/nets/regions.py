@@ -13,8 +13,8 @@ from napari_pnn.errors import InputError
 from napari_pnn.formats.regions import read_regions
 from napari_pnn.study.records import Image, Position, Shape, Status
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.exchange.tables import table_of
-from napari_pnn.workflows.outcome import Outcome, counted
+from napari_pnn.workflows.common.columns import table_of
+from napari_pnn.workflows.common.outcome import Outcome, counted
 
 REGION = "region"
 """The role of a region's shapes. Those of one name in an image count as one region."""

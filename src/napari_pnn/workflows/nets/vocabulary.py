@@ -9,9 +9,9 @@ from napari_pnn.formats.vocabulary import Vocabulary, VocabularySettings
 from napari_pnn.pnn.patterns import nearest_patterns
 from napari_pnn.progress import Progress, silent
 from napari_pnn.study.store import Study
+from napari_pnn.workflows.common.outcome import Outcome, counted
 from napari_pnn.workflows.nets.describing import marked_nets
 from napari_pnn.workflows.nets.patterns import cluster_nets, descriptors
-from napari_pnn.workflows.outcome import Outcome, counted
 
 _WITHIN_RADIUS = 0.95
 

@@ -13,9 +13,9 @@ from napari_pnn.progress import Progress, silent
 from napari_pnn.study.records import Detection, Image, Kind, Origin, Point, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.images import ReadOptions, inspect_files, read_pixels
-from napari_pnn.workflows.exchange.tables import POSITION_COLUMNS, position_columns
-from napari_pnn.workflows.outcome import Outcome, counted, naming, require_some
-from napari_pnn.workflows.parallel import is_on_cluster, on_all_cores
+from napari_pnn.workflows.common.columns import POSITION_COLUMNS, position_columns
+from napari_pnn.workflows.common.outcome import Outcome, counted, naming, require_some
+from napari_pnn.workflows.common.parallel import is_on_cluster, on_all_cores
 from napari_pnn.workflows.points.duplicates import pair_up
 from napari_pnn.workflows.points.models import find_model, use_model
 from napari_pnn.workflows.points.review import check_score, set_threshold

@@ -15,7 +15,7 @@ from napari_pnn.formats.atomic import replacing
 from napari_pnn.progress import Progress, silent
 from napari_pnn.study.records import Kind
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.outcome import Outcome, noting
+from napari_pnn.workflows.common.outcome import Outcome, noting
 
 DEFAULT_MODELS = {Kind.SPINES: "spines", Kind.FIELDS: "nets"}
 _TOO_COARSE_FOR_SPINES_UM = 0.45

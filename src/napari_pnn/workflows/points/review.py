@@ -6,7 +6,7 @@ from napari_pnn.errors import InputError
 from napari_pnn.study.history import Edit
 from napari_pnn.study.records import Image, Origin, Point, Position, Status
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.outcome import counted
+from napari_pnn.workflows.common.outcome import counted
 from napari_pnn.workflows.points.duplicates import pair_up
 
 _NEAR_UM = 15.0  # more than any two points of one spine or net are apart

@@ -10,7 +10,7 @@ from napari_pnn.errors import InputError
 from napari_pnn.study.records import Kind, Point, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.studies import change_settings
-from napari_pnn.workflows.outcome import counted
+from napari_pnn.workflows.common.outcome import counted
 
 _NET_TAGS = ("PV+", "PV−")
 _SPINE_TAGS = ("thin", "stubby", "mushroom", "filopodium")

@@ -1,0 +1,1 @@
+"""All that only rebuilds the shipped weights."""

@@ -1,1 +1,0 @@
-"""What keys and buttons do. These outlive the pages that offer them."""

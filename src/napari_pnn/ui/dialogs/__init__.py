@@ -1,1 +1,0 @@
-"""Questions, and windows beside the viewer. None of them blocks."""

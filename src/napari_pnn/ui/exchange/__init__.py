@@ -1,0 +1,1 @@
+"""Importing labels and exporting results, from whichever dock offers it."""

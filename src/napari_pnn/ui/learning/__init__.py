@@ -1,0 +1,1 @@
+"""Teaching, choosing and checking a model, be it for spines or nets."""

@@ -1,0 +1,1 @@
+"""The dock for perineuronal nets: regions, patterns and results."""

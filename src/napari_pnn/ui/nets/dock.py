@@ -1,0 +1,44 @@
+"""The PNN patterns dock: find nets, explore their patterns, and classify animals."""
+
+from qtpy.QtWidgets import QPushButton
+
+from napari_pnn.study.records import Kind
+from napari_pnn.ui.learning.page import TeachPage
+from napari_pnn.ui.nets.net_overlays import NetOverlays
+from napari_pnn.ui.nets.nets_page import NetViewPage
+from napari_pnn.ui.nets.patterns_page import ExplorePage
+from napari_pnn.ui.nets.results_page import ClassifyPage
+from napari_pnn.ui.review.page import ReviewPage
+from napari_pnn.ui.review.reviewer import Reviewer
+from napari_pnn.ui.review.start import StartPanel, net_buttons
+from napari_pnn.ui.shell.dock import Dock
+from napari_pnn.ui.shell.pages import Pages
+from napari_pnn.ui.shell.panel import Panel
+
+
+class NetsDock(Dock):
+    parts = (Reviewer, NetOverlays)
+
+    def panel_type(self) -> type[Panel]:
+        if (
+            not self.workspace.holds(Kind.NETS, Kind.FIELDS)
+            or self.main_window.lone.layer is not None
+        ):
+            return NetsStart
+        return FieldPages if self.workspace.holds(Kind.FIELDS) else CroppedNetPages
+
+
+class NetsStart(StartPanel):
+    kinds = (Kind.NETS, Kind.FIELDS)
+    invitation = "Drag an image of WFA staining into the window, or open a study of nets."
+
+    def lone_image_buttons(self) -> list[QPushButton]:
+        return net_buttons(self)
+
+
+class CroppedNetPages(Pages):
+    pages = (NetViewPage, ExplorePage, ClassifyPage)
+
+
+class FieldPages(Pages):
+    pages = (NetViewPage, ReviewPage, TeachPage, ExplorePage, ClassifyPage)

@@ -1,0 +1,1 @@
+"""The Blind rating dock."""

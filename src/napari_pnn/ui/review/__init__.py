@@ -1,0 +1,1 @@
+"""Detecting and reviewing points, be they spines or nets."""

@@ -1,0 +1,49 @@
+"""A panel of several pages, one for each stage of a job."""
+
+from typing import ClassVar
+
+from qtpy.QtWidgets import QTabBar
+
+from napari_pnn.ui.shell.panel import Panel
+
+
+class Pages(Panel):
+    """Only the page in front exists, so the others cost nothing to open or to keep up to date."""
+
+    is_blind_safe = True
+    pages: ClassVar[tuple[type[Panel], ...]]
+
+    def build(self) -> None:
+        self.page: Panel | None = None
+        self.tabs = QTabBar(expanding=True, usesScrollButtons=False, drawBase=False)
+        for page in self.pages:
+            self.tabs.addTab(page.title)
+        self.tabs.currentChanged.connect(lambda _: self.refresh())
+        self.column.setContentsMargins(0, 0, 0, 0)
+        self.column.addWidget(self.tabs)
+
+    def refresh(self) -> None:
+        masked = self.workspace.is_masked
+        if masked and not self.pages[self.tabs.currentIndex()].is_blind_safe:
+            self.tabs.setCurrentIndex(0)
+        for place, page in enumerate(self.pages):
+            self.tabs.setTabEnabled(place, page.is_blind_safe or not masked)
+        wanted = self.pages[self.tabs.currentIndex()]
+        if type(self.page) is not wanted:
+            self.set_active(False)
+            self.page = wanted(self.main_window)
+            self.column.insertWidget(1, self.page, stretch=100)
+            self.page.set_active(True)
+        assert self.page is not None
+        self.page.refresh()
+
+    def refresh_points(self) -> None:
+        if self.page is not None:
+            self.page.refresh_points()
+
+    def set_active(self, is_active: bool) -> None:
+        if not is_active and self.page is not None:
+            page, self.page = self.page, None
+            page.set_active(False)
+            page.setParent(None)
+            page.deleteLater()

@@ -1,0 +1,1 @@
+"""The Spines dock: dendrites, days, shapes and results."""

@@ -1,0 +1,1 @@
+"""The Study dock: images, animals and groups."""

@@ -1,0 +1,192 @@
+"""The Study dock: start or open a study, and see its images, animals and groups."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from qtpy.QtWidgets import QMenu, QPushButton
+
+from napari_pnn.study.records import Kind
+from napari_pnn.study.store import is_study
+from napari_pnn.ui.exchange.buttons import EXPORT_TIP, TABLES, ask_to_export
+from napari_pnn.ui.review.reviewer import Reviewer
+from napari_pnn.ui.review.start import net_buttons, spine_buttons
+from napari_pnn.ui.shell import questions, recent
+from napari_pnn.ui.shell.dock import Dock
+from napari_pnn.ui.shell.docks import NETS, SPINES
+from napari_pnn.ui.shell.image_bar import ImageBar
+from napari_pnn.ui.shell.panel import Panel, highlight
+from napari_pnn.ui.shell.workspace import Workspace
+from napari_pnn.ui.study.image_table import ImageTable
+from napari_pnn.ui.study.name_parts import NamePartsDialog
+from napari_pnn.workflows.cohort import animals, relinking, studies
+from napari_pnn.workflows.cohort.images import ASKING
+from napari_pnn.workflows.cohort.lone_images import study_for
+from napari_pnn.workflows.common.outcome import Outcome
+
+_KINDS = {Kind.SPINES: "Dendrites", Kind.NETS: "One net each", Kind.FIELDS: "Fields of nets"}
+
+
+class StudyDock(Dock):
+    parts = (Reviewer,)
+
+    def panel_type(self) -> type[Panel]:
+        if self.main_window.lone.layer is not None and not self.workspace.study:
+            return LoneImagePanel
+        return StudyPanel if self.workspace.study else StudyChooser
+
+
+class StudyChooser(Panel):
+    def build(self) -> None:
+        self._new = self.button("New study…", self._choose_images)
+        self._recent = QPushButton("Recent")
+        self._recent.setMenu(menu := QMenu(self._recent))
+        menu.aboutToShow.connect(partial(self._list_recent, menu))
+        self.row(self._new, self.button("Open…", self._choose_study), self._recent)
+        self.about = self.label()
+
+    def refresh(self) -> None:
+        self._recent.setEnabled(bool(recent.studies(*Kind)))
+        self.about.setText(
+            "A study keeps all your work on a folder of images. The images are never changed.\n\n"
+            "If they lie in folders as group/animal/image, animals and groups are filled in.\n\n"
+            "To try one image first, just drag it into the window."
+        )
+        highlight(self._new, self)
+
+    def _list_recent(self, menu: QMenu) -> None:
+        menu.clear()
+        for path in recent.studies(*Kind):
+            menu.addAction(str(path).replace("&", "&&"), partial(self.workspace.open, path))
+
+    def _choose_study(self) -> None:
+        if folder := self.ask_folder("Choose a study, or the folder of its images"):
+            inside = (study_for(folder.resolve(), kind) for kind in Kind)
+            self.workspace.open(next(filter(is_study, [folder, *inside]), folder))
+
+    def _choose_images(self) -> None:
+        if folder := self.ask_folder("Choose the folder of images"):
+            start = partial(_start_study, self.workspace, folder.resolve())
+            answers = {answer: partial(start, kind) for kind, answer in _KINDS.items()}
+            questions.choose(self.workspace.window, "What do these images show?", answers)
+
+
+class LoneImagePanel(StudyChooser):
+    """An image has been dragged in, and only the user knows which job it is for."""
+
+    def build(self) -> None:
+        super().build()
+        for title, buttons in {"Dendrites": spine_buttons, "Nets": net_buttons}.items():
+            self.heading(title)
+            for button in buttons(self):
+                self.row(button)
+
+    def refresh(self) -> None:
+        super().refresh()
+        assert self.main_window.lone.layer is not None
+        self.about.setText(f"What does {self.main_window.lone.layer.name} show?")
+        highlight(None, self)
+
+
+class StudyPanel(StudyChooser):
+    def build(self) -> None:
+        super().build()
+        self._images = ImageBar(self)
+        self.row(self._images)
+        self._find = self.button("Find moved images…", self._relink, tip="By their content")
+        self._accept = self.button("Accept changed file…", self._ask_to_accept)
+        self.row(self._find, self._accept)
+        self.workspace.told.connect(self._offer_relinking)
+        self.table = ImageTable(self.workspace)
+        self.column.addWidget(self.table, stretch=100)
+        self.label("Double-click a cell to change it in all selected rows.")
+        self.row(
+            self.button("Read animal table…", self._read_table, tip="With image, animal and group"),
+            self.button(
+                "Fill from names…",
+                lambda: NamePartsDialog(self.workspace).open(),
+                tip="Animal, group and other columns from parts of the file names",
+            ),
+        )
+        self.row(
+            self.button("Add new images", self._add_images, tip="From the study's image folder"),
+            self.button("Export…", lambda: ask_to_export(self), tip=EXPORT_TIP),
+        )
+        self._go_on = self.button("", self._go_to_work)
+        self.row(self._go_on)
+
+    def refresh(self) -> None:
+        study = self.workspace.study
+        assert study is not None
+        done = sum(image.complete for image in self.workspace.images)
+        census = animals.census(self.workspace.images)
+        self.about.setText(f"{study.folder.name}: {census}." + f" {done:,} complete." * bool(done))
+        self._go_on.setText("Go to spines" if study.kind is Kind.SPINES else "Go to nets")
+        self._images.refresh()
+        self.table.refresh()
+        self._offer_relinking()
+
+    def refresh_points(self) -> None:
+        self.table.refresh_current()
+
+    def _offer_relinking(self) -> None:
+        """When the current image could not be shown."""
+        study, image = self.workspace.study, self.workspace.image
+        is_lost = bool(
+            image and self.workspace.message_is_error and self.main_window.image.layer is None
+        )
+        self._find.setVisible(is_lost)
+        self._accept.setVisible(bool(is_lost and study and image and study.file_of(image).exists()))
+        highlight(self._find if is_lost else self._go_on, self)
+
+    def _relink(self) -> None:
+        if folder := self.ask_folder("Choose the folder that the images are in now"):
+            _run_and_show_again(self.workspace, relinking.relink, folder)
+
+    def _ask_to_accept(self) -> None:
+        image = self.workspace.image
+        assert image is not None
+        accept = partial(_run_and_show_again, self.workspace, relinking.accept_changed_file, image)
+        questions.choose(
+            self.workspace.window,
+            f"{image.name} is not the file that its points were marked on. Accept it only if it "
+            "shows the same field, for example saved again from Fiji. Its points stay where they "
+            "are, and measurements will use the new pixels.",
+            {"Use the changed file": accept},
+        )
+
+    def _go_to_work(self) -> None:
+        self.main_window.show_dock(SPINES if self.workspace.holds(Kind.SPINES) else NETS)
+
+    def _read_table(self) -> None:
+        if table := self.ask_file("Choose a table with image, animal and group", TABLES):
+            with self.workspace.editing() as study:
+                self.workspace.tell(animals.assign_from_table(study, table).summary)
+
+    def _add_images(self) -> None:
+        study = self.workspace.study
+        self.workspace.run("Reading images", studies.add_images, study, options=ASKING)
+
+
+def _run_and_show_again(workspace: Workspace, mend: Callable[..., Outcome], what: object) -> None:
+    def show_again(_: Outcome) -> None:
+        if image := workspace.image:
+            workspace.show(None)
+            workspace.show(image.id)
+
+    workspace.run("Relinking", mend, workspace.study, what, then=show_again)
+
+
+def _start_study(workspace: Workspace, folder: Path, kind: Kind) -> None:
+    path = study_for(folder, kind)
+
+    def made(outcome: Outcome) -> None:
+        workspace.open(path)
+        workspace.tell_outcome(outcome)
+
+    if is_study(path):
+        workspace.open(path)
+        workspace.tell("These images have a study already, so that one is open.")
+    else:
+        arguments = path, folder, kind
+        workspace.run("Reading images", studies.new_study, *arguments, then=made, options=ASKING)

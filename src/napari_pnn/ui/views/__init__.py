@@ -1,1 +1,0 @@
-"""The layers that show a study. Each follows the workspace and holds no truth."""

@@ -1,0 +1,1 @@
+"""What every workflow shares: batches, the output folder, columns and provenance."""

@@ -1,1 +1,0 @@
-"""From spine points to published numbers: dendrites, measures, tables and the report."""

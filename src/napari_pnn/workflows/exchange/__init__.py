@@ -1,1 +1,0 @@
-"""Labels in, and tables and pictures out."""

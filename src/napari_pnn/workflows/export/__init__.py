@@ -1,0 +1,1 @@
+"""Tables and pictures for other programs. Reads what the analyses make, and computes nothing."""

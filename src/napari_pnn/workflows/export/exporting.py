@@ -1,0 +1,140 @@
+"""A study's points, counts, ratings and history, in the formats that other programs read."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from napari_pnn.errors import InputError
+from napari_pnn.formats.export_folder import exporting_into, results_into
+from napari_pnn.formats.tables import write_csv
+from napari_pnn.formats.workbooks import write_xlsx
+from napari_pnn.progress import Progress, silent, track
+from napari_pnn.study.cache import digest
+from napari_pnn.study.records import Point, Status
+from napari_pnn.study.store import Study, Tally
+from napari_pnn.workflows.common.columns import table_of, table_of_positions
+from napari_pnn.workflows.common.outcome import Outcome, counted
+from napari_pnn.workflows.export import images as export_images
+from napari_pnn.workflows.nets.ratings.results import rating_tables
+
+FORMATS = ("csv", "xlsx", "prism", *export_images.FORMATS)
+_POINT_COLUMNS = (
+    *("score", "id", "animal", "group", "origin", "status", "model"),
+    *("plane_inferred", "tag", "excluded"),
+)
+
+
+def export_study(
+    study: Study, out: str | Path, *, format: str = "csv", progress: Progress = silent
+) -> Outcome:
+    """Write the study into a folder, in one of `FORMATS`. Only accepted points are its truth.
+
+    Files of earlier exports there that no longer agree with the study are moved to `outdated`.
+    """
+    out = Path(out)
+    if format not in FORMATS:
+        raise InputError(f"There is no format {format!r}; choose from {', '.join(FORMATS)}.")
+    _protect_images(study, out)
+    if format == "prism":
+        from napari_pnn.workflows.export.prism import (
+            prism_tables,  # its measures are slow to import
+        )
+
+        tables = prism_tables(study, progress)  # first, as it may record a new clustering
+    with exporting_into(out, digest(str(study.folder), study.history.revision)) as export:
+        if format in export_images.FORMATS:
+            outcome = export_images.export_images(study, export.draft, format, progress)
+        elif format == "prism":
+            _write_tables(tables, export.draft, progress)
+            outcome = Outcome(f"Wrote {counted(len(tables), 'table')} for Prism")
+        else:
+            outcome = _export_tables(study, export.draft, format, progress)
+    summary = f"{outcome.summary} to {out / export_images.FORMATS.get(format, '')}."
+    if format in ("csv", "xlsx") and study.rounds.open():
+        summary += " Ratings of the open round follow once it is unblinded."
+    return Outcome(summary + export.remark, outcome.problems)
+
+
+def write_results(tables: dict[str, pd.DataFrame], out: Path) -> str:
+    """An analysis's tables. Says where they are, and if a file of the lab's had to make way."""
+    with results_into(out) as export:
+        _write_tables(tables, export.draft)
+    return f"The results are in {out}.{export.remark}"
+
+
+def _write_tables(tables: dict[str, pd.DataFrame], out: Path, progress: Progress = silent) -> None:
+    for name, table in track(tables.items(), progress, "Writing tables"):
+        write_csv(out / f"{name}.csv", table)
+
+
+def point_table(study: Study, points: Iterable[Point]) -> pd.DataFrame:
+    """By image, with the animal table's columns and then the labels' own ones last."""
+    points = sorted(points, key=lambda point: point.image_id)
+    table = table_of_positions(study.images(), points, _POINT_COLUMNS)
+    extras = pd.DataFrame([point.extras for point in points], index=table.index)
+    taken = {name.casefold() for name in table.columns}
+    extras = extras.rename(columns=lambda name: name + "_label" * (name.casefold() in taken))
+    return pd.concat([table.astype({"plane_inferred": bool}), extras], axis=1)
+
+
+def image_table(study: Study) -> pd.DataFrame:
+    """Counts by image. A count that was not made is missing, not zero."""
+    tallies, settings = study.tallies(), study.settings
+    rows = []
+    for image in study.images():
+        tally = tallies.get(image.id, Tally())
+        row = {
+            **vars(tally),
+            "pixel_um": image.pixel_um,
+            "z_step_um": image.z_um,
+            "complete": bool(image.complete),
+            "reviewed_count": tally.accepted if image.complete else None,
+        }
+        if (automatic := study.automatic_positions(image)) is not None:
+            row["automatic_count"] = len(automatic)
+            row |= {"model": settings.model, "threshold": settings.threshold}
+        rows.append((image, row))
+    columns = (
+        *("image", "animal", "group", "complete", "reviewed_count", "automatic_count"),
+        *("accepted", "rejected", "undecided", "model", "threshold", "pixel_um", "z_step_um"),
+    )
+    return table_of(rows, columns).astype({"reviewed_count": "Int64", "automatic_count": "Int64"})
+
+
+def _export_tables(study: Study, folder: Path, format: str, progress: Progress) -> Outcome:
+    progress(0, "Reading the study")
+    # A snapshot keeps others from saving, so it is taken only if they got in between.
+    revision, tables = study.history.revision, _tables(study)
+    if study.history.revision != revision:
+        with study.snapshot():
+            tables = _tables(study)
+    if format == "xlsx":
+        write_xlsx(folder / "points.xlsx", tables, progress)
+    else:
+        _write_tables(tables, folder, progress)
+    points = counted(len(tables["points"]), "accepted point")
+    return Outcome(f"Wrote {points} and {len(tables) - 1} more tables")
+
+
+def _tables(study: Study) -> dict[str, pd.DataFrame]:
+    points, threshold = study.points(), study.settings.threshold
+    labels = study.imported_labels()
+    return {
+        "points": point_table(study, (p for p in points if p.status == Status.ACCEPTED)),
+        "proposals": point_table(study, (p for p in points if p.is_undecided(threshold))),
+        "rejected": point_table(study, (p for p in points if p.status == Status.REJECTED)),
+        "imported": table_of_positions(study.images(), labels, ("source", "row", "point_id")),
+        "images": image_table(study),
+        "log": pd.DataFrame(study.history.entries()),
+        **rating_tables(study),
+    }
+
+
+def _protect_images(study: Study, out: Path) -> None:
+    """A study may have been made from an export's pictures, which the next one would replace."""
+    own = [(out / name).resolve() for name in export_images.FORMATS.values()]
+    if any(folder.exists() for folder in own):
+        for file in map(study.file_of, study.images()):
+            if any(map(file.is_relative_to, own)):
+                raise InputError(f"{out}: holds the study's own {file.name}; choose another folder")

@@ -1,0 +1,1 @@
+"""Importing other programs' labels into a study."""

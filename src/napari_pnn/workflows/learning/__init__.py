@@ -1,0 +1,1 @@
+"""Teaching a model a study's corrections, and measuring how well any model does on them."""

@@ -1,0 +1,118 @@
+"""Which images show the same dendrite, and how their days lie on each other."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from napari_pnn.errors import InputError
+from napari_pnn.formats.overlay import projection
+from napari_pnn.progress import Progress, silent
+from napari_pnn.spines.registration import Warp, register
+from napari_pnn.study.cache import Arrays, Cache, digest
+from napari_pnn.study.records import Image
+from napari_pnn.study.store import Study
+from napari_pnn.workflows.cohort.animals import set_columns
+from napari_pnn.workflows.cohort.images import load_stack, read_pixels
+from napari_pnn.workflows.common.parallel import on_all_cores
+from napari_pnn.workflows.spines.layout import ready_to_measure
+
+SITE, DAY = "site", "day"
+_METHOD = 1  # raise it when registering changes, so that no cache answers for the old way
+_Pair = tuple[tuple[Path, Image], tuple[Path, Image]]
+
+
+@dataclass(frozen=True)
+class Site:
+    """One place in one animal. Its images are in the order of their days."""
+
+    name: str
+    images: Sequence[Image]
+    days: Sequence[float]
+
+
+@dataclass(frozen=True)
+class Registered:
+    site: Site
+    warps: Sequence[Warp]  # from each day to the next
+    projections: Sequence[np.ndarray] = ()
+
+
+def sites_of(images: Sequence[Image]) -> list[Site]:
+    """The images that share an animal and a `site`, where there are at least two."""
+    together = defaultdict(list)
+    for image in images:
+        if site := site_of(image):
+            together[site].append(image)
+    sites = []
+    for (*_, name), visits in together.items():
+        visits.sort(key=_day)
+        for one, other in pairwise(visits):
+            if _day(one) == _day(other):
+                raise InputError(f"{one.name} and {other.name} have the same site and day")
+        sites.append(Site(name, visits, list(map(_day, visits))))
+    return [site for site in sites if len(site.images) > 1]
+
+
+def site_of(image: Image) -> tuple[str, str, str] | None:
+    """The group, animal and site, if the image has a site."""
+    name = _column(image, SITE)
+    return (image.group, image.animal, name) if name else None
+
+
+def make_site(study: Study, images: Sequence[Image]) -> None:
+    """Declare that these images, in this order, show one dendrite on days 0, 1, 2 and so on."""
+    with study.history.edit("Set site and day") as edit:
+        for day, image in enumerate(images):
+            set_columns(edit, image, {SITE: "1", DAY: str(day)})
+
+
+def register_site(
+    study: Study,
+    site: Site,
+    *,
+    with_pictures: bool = False,
+    z_um: float | None = None,
+    progress: Progress = silent,
+) -> Registered:
+    site = Site(site.name, ready_to_measure(study, site.images, z_um), site.days)
+    cache = Cache(study.cache_folder)
+    pairs = {
+        digest("warp", _METHOD, [(i.pixel_identity, i.voxel_um.tolist()) for _, i in pair]): pair
+        for pair in pairwise((study.file_of(image), image) for image in site.images)
+    }
+    known = cache.get(list(pairs))
+    due = [key for key in pairs if key not in known]
+    fresh = on_all_cores(register_pair, [pairs[key] for key in due], progress, "Registering")
+    for arrays, key in zip(fresh, due, strict=True):
+        known[key] = arrays
+        cache.put({key: arrays})
+    pictures = [projection(load_stack(study, image)) for image in site.images if with_pictures]
+    return Registered(site, [Warp(**known[key]) for key in pairs], pictures)
+
+
+def register_pair(pair: _Pair) -> Arrays:
+    (_, earlier), (_, later) = pair
+    stacks = [read_pixels(file, image) for file, image in pair]
+    try:
+        return vars(register(stacks[0], stacks[1], (earlier.voxel_um, later.voxel_um)))
+    except InputError as error:
+        raise InputError(f"{earlier.name} and {later.name}: {error}") from error
+
+
+def _column(image: Image, name: str) -> str:
+    return next((text for key, text in image.extras.items() if key.casefold() == name), "")
+
+
+def _day(image: Image) -> float:
+    text = _column(image, DAY)
+    try:
+        if math.isfinite(day := float(text.replace(",", "."))):
+            return day
+    except ValueError:
+        pass
+    raise InputError(f"{image.name}: has a site, so its day must be a number, not {text!r}")

@@ -1,0 +1,100 @@
+"""The dendrites of one image, and which spines belong to which."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from napari_pnn.errors import MissingChoiceError
+from napari_pnn.spines.centrelines import WEIGHTS_APART, Assignment, Centreline, assign, is_near
+from napari_pnn.study.dendrites import Dendrite, DendriteSettings
+from napari_pnn.study.records import Image, Point, Position, Status
+from napari_pnn.study.store import Study
+from napari_pnn.workflows.cohort.animals import calibrate
+from napari_pnn.workflows.cohort.kinds import require_spines
+from napari_pnn.workflows.common.outcome import some_of
+
+SHORTEST_UM = 1.0
+_MASK_STEP_UM = 0.25
+
+
+@dataclass(frozen=True)
+class Layout:
+    image: Image
+    dendrites: list[Dendrite]
+    centrelines: list[Centreline]
+    reach_um: float
+
+    @classmethod
+    def of(cls, study: Study, image: Image) -> Self:
+        """People's dendrites come first, so that a proposal gives way where they overlap it."""
+        layout = cls(image, [], [], study.settings_for(DendriteSettings).spine_reach_um)
+        stored = study.records(Dendrite, image)
+        for status in (Status.ACCEPTED, Status.PROPOSED):
+            for dendrite in (one for one in stored if one.status == status):
+                line = Centreline(dendrite.path * image.voxel_um, layout.centrelines)
+                if status is Status.ACCEPTED or line.length_um >= SHORTEST_UM:
+                    layout.dendrites.append(dendrite)
+                    layout.centrelines.append(line)
+        return layout
+
+    def assign(self, positions: Sequence[Position] | np.ndarray) -> Assignment:
+        """The assignment's `dendrite` counts through `dendrites`."""
+        places_um = np.reshape(positions, (-1, 3)) * self.image.voxel_um
+        return assign(places_um, self.centrelines, self.reach_um)
+
+    def spines_on(self, dendrite: Dendrite, points: Sequence[Point]) -> list[Point]:
+        own = [n for n, one in enumerate(self.dendrites) if one.id == dendrite.id]
+        numbers = self.assign([point.position for point in points]).dendrite.tolist()
+        return [point for point, number in zip(points, numbers, strict=True) if number in own]
+
+    def is_complete(self, dendrite: Dendrite) -> bool:
+        return bool(dendrite.complete or self.image.complete)
+
+    def is_complete_at(self, positions: np.ndarray) -> np.ndarray:
+        """Whether each position belongs to a dendrite that was itself marked complete."""
+        complete = [n for n, dendrite in enumerate(self.dendrites) if dendrite.complete]
+        return np.isin(self.assign(positions).dendrite, complete)
+
+    def complete_mask(self) -> np.ndarray:
+        """The (z, y, x) voxels that belong to dendrites marked complete."""
+        image = self.image
+        size = np.array([image.height, image.width])
+        mask = np.zeros((image.planes, *size), bool)
+        pairs = zip(self.dendrites, self.centrelines, strict=True)
+        if not (lines := [line.points for dendrite, line in pairs if dendrite.complete]):
+            return mask
+        coarse = np.ceil(size * min(image.pixel_um / _MASK_STEP_UM, 1)).astype(int)
+        grid = np.indices((1, *coarse), float).reshape(3, -1).T
+        grid[:, 1:] = (grid[:, 1:] + 0.5) * size / coarse - 0.5
+        beside = is_near(grid * image.voxel_um, [line * (0, 1, 1) for line in lines], self.reach_um)
+        depths = np.vstack(lines)[:, 0]
+        for z in range(image.planes):
+            if np.abs(depths - z * image.voxel_um[0]).min() * WEIGHTS_APART[0] <= self.reach_um:
+                plane = np.zeros(len(grid), np.uint8)
+                plane[beside] = self.is_complete_at(np.add(grid[beside], (z, 0, 0)))
+                mask[z] = cv2.resize(plane.reshape(coarse), mask.shape[:0:-1])
+        return mask
+
+
+def without_z_step(images: Sequence[Image]) -> list[Image]:
+    return [image for image in images if image.planes > 1 and image.z_um is None]
+
+
+def require_z_step(images: Sequence[Image]) -> None:
+    if unknown := without_z_step(images):
+        names = some_of([image.name for image in unknown], 3)
+        raise MissingChoiceError(f"{names}: the z step is unknown, and lengths need it", "z_um")
+
+
+def ready_to_measure(study: Study, images: Sequence[Image], z_um: float | None) -> list[Image]:
+    """The images as now stored. `z_um` becomes the z step of those that have none."""
+    require_spines(study)
+    images = [study.image(image.id) for image in images]
+    if z_um is None:
+        require_z_step(images)
+        return images
+    calibrate(study, without_z_step(images), z_um=z_um)
+    return [study.image(image.id) for image in images]

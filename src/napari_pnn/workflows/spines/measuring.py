@@ -1,0 +1,86 @@
+"""Measuring every spine of a study."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from napari_pnn.progress import Progress
+from napari_pnn.spines.centrelines import Centreline
+from napari_pnn.spines.measures import measure_spines
+from napari_pnn.study.cache import Arrays
+from napari_pnn.study.dendrites import DendriteSettings
+from napari_pnn.study.records import Image, Point, Position, Status
+from napari_pnn.study.store import Study
+from napari_pnn.workflows.cohort.images import read_channels
+from napari_pnn.workflows.common.batches import for_each_image
+from napari_pnn.workflows.spines.layout import Layout
+
+SATURATED = "saturated in "
+"""Starts the name of each channel's column of truth values."""
+
+
+@dataclass(frozen=True)
+class Census:
+    """All that is counted in one image."""
+
+    layout: Layout
+    points: list[Point]
+    """Accepted, rejected or undecided."""
+    automatic: list[Position] | None
+    """What the study's model found, whatever people made of it. None if it has not looked."""
+
+    @classmethod
+    def of(cls, study: Study, image: Image) -> Self:
+        census = cls.on(Layout.of(study, image), study.points(image), study.settings.threshold)
+        return replace(census, automatic=study.automatic_positions(image))
+
+    @classmethod
+    def on(cls, layout: Layout, points: Sequence[Point], threshold: float) -> Self:
+        passed = [p for p in points if p.status != Status.PROPOSED or p.is_undecided(threshold)]
+        return cls(layout, passed, None)
+
+    @property
+    def spines(self) -> list[Point]:
+        return [point for point in self.points if point.status != Status.REJECTED]
+
+    @property
+    def places(self) -> list[Position]:
+        """Each once, and in an order that reviewing does not change, so that the cache holds."""
+        return sorted({*(point.position for point in self.spines), *(self.automatic or ())})
+
+
+def measure_places(
+    study: Study, censuses: Sequence[Census], problems: list[str], progress: Progress
+) -> dict[int, Arrays]:
+    """By image id, columns with a row for each of its census's `places`."""
+    settings = astuple(study.settings_for(DendriteSettings))
+    inputs = [
+        (c.layout.image, (places, [d.path.tolist() for d in c.layout.dendrites], settings))
+        for c in censuses
+        if (places := c.places)
+    ]
+    measured = for_each_image(study, _measure, inputs, problems, progress, "Measuring spines")
+    return {image.id: columns for image, columns in measured}
+
+
+def _measure(file: Path, image: Image, details: Any) -> Arrays:
+    places, paths, settings = details
+    channels, voxel_um = read_channels(file, image), image.voxel_um
+    lines: list[Centreline] = []
+    for path in paths:
+        lines.append(Centreline(path * voxel_um, lines))
+    stacks = list(map(np.asarray, channels.values()))
+    found = measure_spines(stacks, image.channel, voxel_um, np.array(places), lines, *settings)
+    columns = {
+        "head_diameter_um": found.head_diameter_um,
+        "shaft_distance_um": found.shaft_distance_um,
+        "doubts": found.doubts,
+    }
+    for number, name in enumerate(channels):
+        columns[f"head_to_shaft_{name}"] = found.head_to_shaft[:, number]
+        columns[f"head_brightness_{name}"] = found.head_brightness[:, number]
+        columns[f"{SATURATED}{name}"] = found.saturated[:, number]
+    return columns

@@ -1,0 +1,95 @@
+"""Dendrites to and from SWC files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from napari_pnn.errors import InputError, MissingChoiceError
+from napari_pnn.formats.swc import read_swc, write_swc
+from napari_pnn.progress import Progress, silent, track
+from napari_pnn.spines.centrelines import distances_along, runs_of
+from napari_pnn.study.dendrites import Dendrite
+from napari_pnn.study.records import Image, Origin, Status
+from napari_pnn.study.store import Study
+from napari_pnn.workflows.cohort.image_finder import ImageFinder
+from napari_pnn.workflows.common.outcome import Outcome, counted
+from napari_pnn.workflows.spines.editing import add_dendrites, as_legs
+from napari_pnn.workflows.spines.layout import Layout, ready_to_measure, require_z_step
+
+_LONGEST_SPINE_UM = 3.0
+_LEAST_SHARE_INSIDE = 0.9
+_MOST_DENDRITES = 1000
+
+
+def import_swc(
+    study: Study,
+    file: str | Path,
+    image: Image | str | None = None,
+    *,
+    units: str | None = None,
+    z_um: float | None = None,
+    progress: Progress = silent,
+) -> Outcome:
+    """Add a file's dendrites to an image, by default the one that the file is named after.
+
+    SWC is in µm. Some programs write pixels, so `units` ("um" or "px") is asked for where the
+    nodes do not fit in the image.
+    """
+    file = Path(file)
+    paths = read_swc(file)
+    if not isinstance(image, Image):
+        try:
+            image = ImageFinder(study.images()).find(image or file.stem)
+        except InputError as error:
+            raise MissingChoiceError(f"{file}: {error}", "image") from error
+    (image,) = ready_to_measure(study, [image], z_um)
+    paths = [path / (1 if units == "px" else image.voxel_um) for path in paths]
+    if image.planes == 1:
+        paths = [path * (0, 1, 1) for path in paths]
+    inside = [np.array([image.contains(node) for node in path]) for path in paths]
+    outside = int((~np.concatenate(inside)).sum())
+    if units is None and np.concatenate(inside).mean() < _LEAST_SHARE_INSIDE:
+        cause = f"{file}: taken as µm, {counted(outside, 'node')} would lie outside the image"
+        raise MissingChoiceError(cause, "units", ("px", "um"))
+    pieces = [path[run] for path, mask in zip(paths, inside, strict=True) for run in runs_of(mask)]
+    # A twig is most likely a traced spine, and would take its neighbours from their dendrite.
+    long = [p for p in pieces if distances_along(p * image.voxel_um)[-1] >= _LONGEST_SPINE_UM]
+    if not long:
+        raise InputError(f"{file}: no {_LONGEST_SPINE_UM:g} µm of it lie inside {image.name}")
+    if len(long) > _MOST_DENDRITES:
+        raise InputError(f"{file}: has more than the {_MOST_DENDRITES:,} dendrites that are read")
+    with study.history.edit("Import dendrites") as edit:
+        present = [d.path for d in study.records(Dendrite, image) if d.status == Status.ACCEPTED]
+        new = [path for path in long if not any(_is_same(path, other) for other in present)]
+        add_dendrites(study, edit, image, (as_legs(path, image) for path in new), Origin.IMPORTED)
+    skipped = {
+        "nodes outside the image": outside,
+        f"twigs under {_LONGEST_SPINE_UM:g} µm": len(pieces) - len(long),
+        "dendrites that were there already": len(long) - len(new),
+    }
+    notes = "".join(f" Skipped {what}: {count:,}." for what, count in skipped.items() if count)
+    return Outcome(f"Imported {counted(len(new), 'dendrite')}.{notes}")
+
+
+def export_swc(
+    study: Study,
+    out: str | Path,
+    images: Sequence[Image] | None = None,
+    *,
+    progress: Progress = silent,
+) -> Outcome:
+    """Write `IMAGE.swc` under the folder `out`, for each image that has dendrites."""
+    layouts = [Layout.of(study, image) for image in images or study.images()]
+    layouts = [layout for layout in layouts if layout.dendrites]
+    if not layouts:
+        raise InputError(f"{study.folder}: there are no dendrites yet; trace or propose some")
+    require_z_step([layout.image for layout in layouts])
+    for layout in track(layouts, progress, "Writing SWC"):
+        paths = [dendrite.path * layout.image.voxel_um for dendrite in layout.dendrites]
+        write_swc(Path(out, f"{layout.image.name}.swc"), paths)
+    return Outcome(f"Wrote {counted(len(layouts), 'SWC file')} to {out}.")
+
+
+def _is_same(path: np.ndarray, other: np.ndarray) -> bool:
+    return path.shape == other.shape and np.allclose(path, other, atol=0.01)
