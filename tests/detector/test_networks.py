@@ -55,11 +55,14 @@ def test_sliding_windows_equal_window_by_window_evaluation(architecture, side):
 def test_tiles_leave_no_seams(architecture):
     network = with_statistics(architecture)
     slabs = np.random.default_rng(0).random((3, 171, 205), np.float32)
-    whole, tiled = TiledNetwork(network, CPU)(slabs), TiledNetwork(network, CPU, tile=88)(slabs)
-    np.testing.assert_allclose(tiled, whole, atol=1e-4)
+    whole, tiled = (TiledNetwork(network, CPU, tile)(slabs, 0) for tile in (768, 88))
+    np.testing.assert_allclose(tiled.maps, whole.maps, atol=1e-4)
+    in_order = np.lexsort(tiled.cells.T[::-1])
+    np.testing.assert_array_equal(tiled.cells[in_order], whole.cells)
+    np.testing.assert_allclose(tiled.features[in_order], whole.features, atol=1e-3)
 
 
-@pytest.mark.parametrize("revision", [1, 2])
+@pytest.mark.parametrize("revision", [1, 2, 3])
 def test_no_output_depends_on_a_pixel_beyond_the_reach(revision):
     network = new_model("unet", "", revision=revision).network
     image = torch.rand(1, 3, 8, 320, generator=torch.Generator().manual_seed(0), requires_grad=True)
@@ -71,13 +74,16 @@ def test_no_output_depends_on_a_pixel_beyond_the_reach(revision):
 class SmallMemory(Network):
     """Passes its input on, and runs out of memory on large tiles or on any device but the CPU."""
 
-    stride = 1
+    stride, width = 1, 4
 
     def __init__(self, most_pixels):
         super().__init__()
         self.most_pixels = most_pixels
 
-    def forward(self, slabs):
+    def outputs_from(self, features):
+        return features.clone()
+
+    def features(self, slabs):
         if slabs.device != CPU or slabs[0, 0].numel() > self.most_pixels:
             raise torch.OutOfMemoryError("CUDA out of memory")
         return torch.cat([slabs, slabs[:, :1]], 1)
@@ -88,7 +94,7 @@ def test_work_goes_on_with_smaller_tiles_or_on_the_cpu(device):
     slabs = np.random.default_rng(0).random((3, 500, 500), np.float32)
     expected = TiledNetwork(SmallMemory(10**9), CPU)(slabs)
     found = TiledNetwork(SmallMemory(330**2), torch.device(device))(slabs)
-    np.testing.assert_array_equal(found, expected)
+    np.testing.assert_allclose(found.maps, expected.maps, atol=1e-6)
 
 
 def test_no_memory_at_all_is_an_error_and_not_a_loop():

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from napari_pnn.detector.detections import Detections
 from napari_pnn.detector.labels import LabelledImage
 from napari_pnn.detector.model import Model
-from napari_pnn.detector.prediction import Detections, detect
+from napari_pnn.detector.prediction import detect
 from napari_pnn.detector.scoring import Outcomes, match, pooled
 from napari_pnn.detector.slabs import plane_spacing
 from napari_pnn.progress import Progress, silent, track

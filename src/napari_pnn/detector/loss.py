@@ -81,7 +81,7 @@ def loss(output: Tensor, targets: Targets, dice: Dice, background_ratio: float |
     scores = functional.binary_cross_entropy_with_logits(
         output[:, :1], targets.scores, weights, reduction="sum"
     )
-    offsets = functional.smooth_l1_loss(output[:, 1:], targets.offsets, reduction="none", beta=0.5)
+    offsets = functional.smooth_l1_loss(output[:, 1:4], targets.offsets, reduction="none", beta=0.5)
     offset_weights = targets.offset_weights
     offset_cost = (offsets * offset_weights).sum() / (offset_weights.sum() + 1)
     return scores / positives + _OFFSET_WEIGHT * offset_cost

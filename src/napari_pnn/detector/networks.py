@@ -1,12 +1,12 @@
 """The architectures. All take the same input and give the same output.
 
 In: (batch, 3, height, width), a normalised slab between its two neighbours.
-Out: (batch, 4, height / stride, width / stride). For each cell, the logit that a target is there
-and the (z, y, x) offset from the cell's centre to it, in slabs and pixels.
+Out: (batch, outputs, height / stride, width / stride), in the order of `Output`.
 """
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from enum import IntEnum
 from itertools import pairwise
 from types import MappingProxyType
 from typing import cast
@@ -24,12 +24,55 @@ FIRST_CENTRE = 0.5
 """The first cell's centre, in pixels: cells and windows have even sides."""
 
 
+class Output(IntEnum):
+    """What a network says of each cell. One that sees no shafts stops after the offsets."""
+
+    SCORE = 0
+    """The logit that a target is there."""
+    DZ = 1
+    """From the cell's centre to the target, in slabs and pixels."""
+    DY = 2
+    DX = 3
+    OVER_SHAFT = 4
+    """The logit that the target cannot be told from its shaft."""
+    SHAFT = 5
+    """The logit that a shaft's centreline is there."""
+    RADIUS = 6
+    """The logarithm of that shaft's radius in pixels."""
+
+
 class Network(nn.Module):
     stride: int
+    width: int
+    """Channels of the last hidden layer."""
+    outputs = Output.DX + 1
     pixel_um: float
     """The pixel size that the architecture was designed for."""
     merge_um: float
     """Cells that point to within this distance of each other have seen the same target."""
+
+    merge_depth_um = 2.0
+    merge_widening = 1.0
+    """How much further apart they may be between slabs, where one is out of focus."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.first_look: nn.Module | None = None
+        """A far cheaper network, which gives for each 8 × 8 pixels the logit of their mattering."""
+
+    @property
+    def sees_shafts(self) -> bool:
+        return self.outputs > Output.SHAFT
+
+    def features(self, slabs: Tensor) -> Tensor:
+        """The last hidden layer."""
+        raise NotImplementedError
+
+    def outputs_from(self, features: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, slabs: Tensor) -> Tensor:
+        return self.outputs_from(self.features(slabs))
 
     def folded(self) -> "Network":
         """A copy for prediction, with each batch norm folded into its convolution."""
@@ -64,6 +107,7 @@ class UNet(Network):
     """A small U-Net that never works at full resolution, which is where the time would go."""
 
     stride = 2
+    width = 32
     pixel_um = 0.2
     merge_um = 0.5
     _WIDTHS = (32, 56, 96)
@@ -84,12 +128,17 @@ class UNet(Network):
         # Targets are rare. Starting from that saves the first steps from unlearning the opposite.
         self.head.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, 0]))
 
-    def forward(self, slabs: Tensor) -> Tensor:
+    def features(self, slabs: Tensor) -> Tensor:
+        return self.fine_up(self._across_scales(slabs))
+
+    def outputs_from(self, features: Tensor) -> Tensor:
+        return self.head(features)
+
+    def _across_scales(self, slabs: Tensor) -> Tensor:
         fine = self.fine(slabs)
         middle = self.middle(fine)
         middle = middle + functional.interpolate(self.coarse(middle), scale_factor=2)
-        fine = fine + functional.interpolate(self.middle_up(middle), scale_factor=2)
-        return self.head(self.fine_up(fine))
+        return fine + functional.interpolate(self.middle_up(middle), scale_factor=2)
 
 
 class DeepUNet(UNet):
@@ -106,6 +155,31 @@ class DeepUNet(UNet):
             _padded(coarse, middle, 1),
         )
         self.fine_up = nn.Sequential(_Residual(fine), _padded(fine, fine))
+
+
+class ShaftUNet(DeepUNet):
+    """Also gives the shafts, and has a first look."""
+
+    width = 44
+    outputs = len(Output)
+
+    def __init__(self) -> None:
+        super().__init__()
+        fine = self._WIDTHS[0]
+        self.shaft_up = _padded(fine, self.width - fine)
+        self.head = nn.Conv2d(self.width, self.outputs, 1)
+        self.head.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, 0, -1, -3, 0.8]))
+        self.first_look = nn.Sequential(
+            _padded(3, 12, 4, 4),
+            _padded(12, 12),
+            _padded(12, 24, 2, 2),
+            *(_Residual(24, dilation) for dilation in (1, 2, 1)),
+            nn.Conv2d(24, 1, 1),
+        )
+
+    def features(self, slabs: Tensor) -> Tensor:
+        fine = self._across_scales(slabs)
+        return torch.cat([self.fine_up(fine), self.shaft_up(fine)], 1)
 
 
 class SlidingWindow(Network):
@@ -128,7 +202,7 @@ class SlidingWindow(Network):
         def activated(convolution: nn.Conv2d) -> nn.Module:
             return _Block(convolution) if norm else nn.Sequential(convolution, nn.ReLU())
 
-        self.window = window
+        self.window, self.width = window, dense[-1]
         self.layers = nn.Sequential()
         channels, left, gap = 1, window, 1
         for filters, side in stages:
@@ -139,16 +213,19 @@ class SlidingWindow(Network):
         self.layers.extend([activated(nn.Conv2d(*pair, 1)) for pair in pairwise(dense)])
         self.layers.append(nn.Conv2d(dense[-1], 2, 1))
 
-    def forward(self, slabs: Tensor) -> Tensor:
+    def features(self, slabs: Tensor) -> Tensor:
         half = self.window // 2
-        classes = self.layers(functional.pad(slabs[:, 1:2], (half - 1, half, half - 1, half)))
+        return self.layers[:-1](functional.pad(slabs[:, 1:2], (half - 1, half, half - 1, half)))
+
+    def outputs_from(self, features: Tensor) -> Tensor:
+        classes = self.layers[-1](features)
         # A softmax over two classes is the sigmoid of their difference. Offsets are zero.
         return functional.pad(classes[:, 1:] - classes[:, :1], (0, 0, 0, 0, 0, 3))
 
 
 ARCHITECTURES: Mapping[str, Sequence[Callable[[], Network]]] = MappingProxyType(
     {
-        "unet": [UNet, DeepUNet],
+        "unet": [UNet, DeepUNet, ShaftUNet],
         "window3": [lambda: SlidingWindow(8, [(32, 5)], [100], norm=False)],
         "window7": [
             lambda: SlidingWindow(16, [(32, 3), (32, 2), (64, 2)], [128, 64, 32, 16], norm=True)
