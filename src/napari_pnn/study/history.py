@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
 from napari_pnn.study.database import Database, quoted
@@ -20,6 +21,17 @@ from napari_pnn.study.records import Image, Point, Record
 R = TypeVar("R", bound=Record)
 Columns = dict[str, Any]
 _LONGEST_QUICK_EDIT = 2**20  # characters; past them, reading the points afresh is quicker
+
+
+class ActionKind(StrEnum):
+    """What a log entry is, for telling what was done blind."""
+
+    DECISION = "decision"  # a person's judgement of what is on an image
+    RULE = "rule"  # a study-wide choice that changes the numbers: model, threshold, settings
+    AUTOMATIC = "automatic"  # the program's own work, which knows nothing of groups
+    IMPORT = "import"  # labels made elsewhere
+    RATING = "rating"  # a rater's work, which is always blind
+    SETUP = "setup"  # images, animals, calibration, blinding
 
 
 class Change(NamedTuple):
@@ -51,6 +63,7 @@ class Step:
     image_id: int | None
     turn: int
     was_blind: bool
+    kind: str
 
 
 class Edit:
@@ -135,33 +148,36 @@ class History:
         return self._database.value("SELECT max(id) FROM log") or 0
 
     def entries(self) -> list[dict[str, Any]]:
-        """The whole log: time, author, action, blind and, where it concerns one, image."""
+        """The whole log: time, author, action, kind, blind and, where it concerns one, image."""
         return [
             dict(row)
             for row in self._database.query(
-                "SELECT log.time, author, action, blind, images.name AS image FROM log"
+                "SELECT log.time, author, action, kind, blind, images.name AS image FROM log"
                 " LEFT JOIN edits USING (id) LEFT JOIN images ON images.id = image_id"
                 " ORDER BY log.id"
             )
         ]
 
-    def log(self, action: str) -> int:
+    def log(self, action: str, kind: str = ActionKind.SETUP) -> int:
         entry = {
             "time": now(),
             "author": _author(),
             "action": action,
-            "blind": self._is_blind(),
+            "kind": kind,
+            "blind": kind == ActionKind.RATING or self._is_blind(),
         }
         return self._database.insert("log", entry)
 
     @contextmanager
-    def edit(self, action: str, *, undoable: bool = True) -> Iterator[Edit]:
+    def edit(
+        self, action: str, kind: ActionKind = ActionKind.DECISION, *, undoable: bool = True
+    ) -> Iterator[Edit]:
         """One step of undo. It is on disk when the block ends; if the block raises, none of it."""
         with self._database.transaction():
             edit = Edit(self._database)
             yield edit
             if edit.changes:
-                entry = self.log(action)
+                entry = self.log(action, kind)
                 if undoable:
                     self._push(entry, edit)
 
@@ -214,7 +230,7 @@ class History:
 
     def _last(self, state: str, condition: str = "", *values: object) -> Step | None:
         rows = self._database.query(
-            "SELECT id, action, image_id, turn, blind FROM edits JOIN log USING (id)"
+            "SELECT id, action, image_id, turn, blind, kind FROM edits JOIN log USING (id)"
             f" WHERE state = ? {condition} ORDER BY turn DESC LIMIT 1",
             state,
             *values,
@@ -222,7 +238,7 @@ class History:
         return Step(*rows[0]) if rows else None
 
     def _turn(self, step: Step, state: str, verb: str) -> None:
-        entry = self.log(f"{verb}: {step.action}")
+        entry = self.log(f"{verb}: {step.action}", step.kind)
         self._database.update("edits", step.id, {"state": state, "turn": entry})
 
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from napari_pnn.errors import InputError
 from napari_pnn.study.database import Database
-from napari_pnn.study.history import History, now
+from napari_pnn.study.history import ActionKind, History, now
 
 STRENGTHS = ("weak", "medium", "strong")
 ANSWERS = (*STRENGTHS, "unsure")
@@ -242,7 +242,9 @@ class Rater:
                 if position >= len(known) or time >= known[position][1]:
                     row = {"position": position, "net_id": self.sequence[position]}
                     self._save("ratings", {**row, "answer": answer, "time": time})
-            self._history.log(f"Merge the answers of {self.name} into round {self.round.id}")
+            self._history.log(
+                f"Merge the answers of {self.name} into round {self.round.id}", ActionKind.RATING
+            )
 
     def descriptions(self) -> dict[str, dict[str, str]]:
         rows = self._database.query(
@@ -257,7 +259,9 @@ class Rater:
         with self._database.transaction():
             self.round.require_blind()
             self._database.update("raters", self.id, {"finished": 1})
-            self._history.log(f"Rater {self.name} finishes round {self.round.id}")
+            self._history.log(
+                f"Rater {self.name} finishes round {self.round.id}", ActionKind.RATING
+            )
 
     def _save(self, table: str, row: Mapping[str, object]) -> None:
         with self._database.transaction():

@@ -90,6 +90,11 @@ class Image(Record):
         return self.fingerprint, self.series, self.channel, self.time
 
     @property
+    def key(self) -> tuple[object, ...]:
+        """Its part in the key of whatever is derived from it: the pixels and their calibration."""
+        return *self.pixel_identity, self.pixel_um, self.z_um
+
+    @property
     def voxel_um(self) -> np.ndarray:
         """For distances only: where the z step is unknown, planes count as 1 µm apart."""
         return np.array([self.z_um or 1.0, self.pixel_um, self.pixel_um])

@@ -12,7 +12,7 @@ from natsort import natsorted
 
 from napari_pnn.errors import InputError
 from napari_pnn.study.database import Database, quoted
-from napari_pnn.study.history import History, R
+from napari_pnn.study.history import ActionKind, History, R
 from napari_pnn.study.ratings import Rounds
 from napari_pnn.study.records import Detection, Image, ImportedLabel, Kind, Point, Position, Shape
 from napari_pnn.study.settings import Settings
@@ -193,7 +193,7 @@ class Study:
     def record_fact(self, name: str, value: object, action: str) -> None:
         with self._database.transaction():
             self._database.insert("facts", {"name": name, "value": json.dumps(value)}, replace=True)
-            self.history.log(action)
+            self.history.log(action, ActionKind.AUTOMATIC)
 
     def _select(self, kind: type[R], clause: str = "", *values: object) -> list[R]:
         rows = self._database.query(f"SELECT * FROM {kind.table} {clause}", *values)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from napari_pnn.errors import InputError
 from napari_pnn.formats.animals import read_animal_table
-from napari_pnn.study.history import Edit
+from napari_pnn.study.history import ActionKind, Edit
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.image_finder import ImageFinder
@@ -16,7 +16,7 @@ from napari_pnn.workflows.common.outcome import Outcome, counted, some_of
 
 def assign(study: Study, images: Sequence[Image], /, **names: str) -> None:
     """Set the `animal`, the `group` or columns of the lab's own."""
-    with study.history.edit(f"Set {' and '.join(names)}") as edit:
+    with study.history.edit(f"Set {' and '.join(names)}", ActionKind.SETUP) as edit:
         for image in images:
             set_columns(edit, study.image(image.id), names)
 
@@ -31,13 +31,13 @@ def calibrate(study: Study, images: Sequence[Image], **sizes_um: float) -> None:
     """Correct the `pixel_um`, the `z_um` or both. Points keep their pixels."""
     for size in sizes_um.values():
         check_size("size", size)
-    with study.history.edit("Set the pixel size") as edit:
+    with study.history.edit("Set the pixel size", ActionKind.SETUP) as edit:
         for image in images:
             edit.update(image, **sizes_um)
 
 
 def assign_from_table(study: Study, table: str | Path) -> Outcome:
-    with study.history.edit("Read animals from a table") as edit:
+    with study.history.edit("Read animals from a table", ActionKind.SETUP) as edit:
         for image in with_animals_from(Path(table), study.images()):
             edit.update(image, animal=image.animal, group=image.group, extras=image.extras)
     return Outcome(f"The study has {census(study.images())}.")

@@ -4,6 +4,7 @@ import random
 import secrets
 from dataclasses import replace
 
+from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import some_of
@@ -12,7 +13,7 @@ from napari_pnn.workflows.common.outcome import some_of
 def set_counting_blind(study: Study, is_blind: bool) -> None:
     """Logged, and out of undo's reach, so that no slip of the hand unblinds."""
     action = "Start counting blind" if is_blind else "Stop counting blind"
-    with study.history.edit(action, undoable=False) as edit:
+    with study.history.edit(action, ActionKind.SETUP, undoable=False) as edit:
         edit.set(counting_blind=is_blind)
         if is_blind:
             edit.set(blind_order=secrets.randbits(64))

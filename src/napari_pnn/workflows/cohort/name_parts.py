@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from napari_pnn.errors import InputError
 from napari_pnn.formats.images import SUFFIXES
+from napari_pnn.study.history import ActionKind
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.animals import census, set_columns
 from napari_pnn.workflows.common.outcome import Outcome
@@ -44,7 +45,7 @@ def assign_from_names(
     if not columns:
         raise InputError("Say which part of the names goes into which column.")
     problems = []
-    with study.history.edit("Fill in from the file names") as edit:
+    with study.history.edit("Fill in from the file names", ActionKind.SETUP) as edit:
         for image in study.images():
             if values := columns_from_name(image.name, columns, separators):
                 set_columns(edit, image, values)

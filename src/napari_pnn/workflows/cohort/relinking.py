@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from napari_pnn.errors import InputError
 from napari_pnn.formats.images import find_images, fingerprint, list_series
 from napari_pnn.progress import Progress, silent, track
+from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.image_finder import ImageFinder
@@ -113,7 +114,7 @@ def _new_content(file: Path, image: Image) -> dict[str, object]:
 
 def _accept(study: Study, image: Image, content: dict[str, object]) -> None:
     if content["fingerprint"] != image.fingerprint:
-        with study.history.edit("Accept a changed file") as edit:
+        with study.history.edit("Accept a changed file", ActionKind.SETUP) as edit:
             edit.update(image, **content)
             if detection := study.detection(image):  # of other pixels, so it is due again
                 edit.delete(detection)
@@ -135,7 +136,7 @@ def _move(
         )
         root = roots.most_common(1)[0][0] if roots else folder
     # Not undoable, like the move of the folder: it records where the files are.
-    with study.history.edit("Relink images", undoable=False) as edit:
+    with study.history.edit("Relink images", ActionKind.SETUP, undoable=False) as edit:
         for image in images:
             if file := places.get(image.id):
                 path = Path(os.path.relpath(file, root)) if file.drive == root.drive else file

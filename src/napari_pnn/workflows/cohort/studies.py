@@ -7,6 +7,7 @@ from pathlib import Path
 from napari_pnn.errors import InputError, MissingChoiceError
 from napari_pnn.formats.images import find_images, image_path, list_series, sets_at
 from napari_pnn.progress import Progress, silent, track
+from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Image, Kind, Origin, Point, Position, Status
 from napari_pnn.study.store import Study, refuse_existing
 from napari_pnn.workflows.cohort.animals import census, with_animals_from
@@ -74,7 +75,9 @@ def add_images(
 
 
 def change_settings(study: Study, **values: object) -> None:
-    with study.history.edit(", ".join(f"Set {k} to {v}" for k, v in values.items())) as edit:
+    with study.history.edit(
+        ", ".join(f"Set {k} to {v}" for k, v in values.items()), ActionKind.RULE
+    ) as edit:
         edit.set(**values)
 
 
@@ -140,7 +143,9 @@ def _cropped_net(file: Path, image: Image) -> Position:
 
 def _admit(study: Study, newcomers: Sequence[_Newcomer], options: ReadOptions) -> None:
     # Not undoable, as everything else hangs on the images.
-    with study.history.edit(f"Add {counted(len(newcomers), 'image')}", undoable=False) as edit:
+    with study.history.edit(
+        f"Add {counted(len(newcomers), 'image')}", ActionKind.SETUP, undoable=False
+    ) as edit:
         edit.set(channel=options.channel, series=options.series, time=options.time)
         edit.set(folders_are_stacks=bool(options.stack))
         for image, net in newcomers:

@@ -1,9 +1,11 @@
 """Work on the pixels of many images: on all cores, never twice, and past files that fail."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from napari_pnn.progress import Progress
 from napari_pnn.study.cache import Arrays, Cache, digest
@@ -12,39 +14,89 @@ from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import noting
 from napari_pnn.workflows.common.parallel import on_all_cores
 
-Work = Callable[[Path, Image, Any], Arrays]
-"""Takes a file, its image, and all else that the result depends on, in a form that JSON holds."""
-_METHOD = 1
-"""Raise it when tracing or measuring changes, so that no cache answers for the old way."""
+
+@dataclass(frozen=True)
+class Method:
+    """A computation on an image's pixels. It runs where it cannot touch the study."""
+
+    title: str  # shown while it runs
+    version: int  # raise it when the results change, so that no cache answers for the old way
+    work: Callable[..., Iterable[Arrays]]
+    """Takes a file, its image and the inputs of some tasks, and gives a result for each.
+
+    After these comes a pair of file and image for each of the tasks' `other_images`.
+    """
+    tasks_per_job: int = 500  # so that one large image uses all cores, and Cancel loses little
 
 
-def for_each_image(
-    study: Study,
-    work: Work,
-    inputs: Sequence[tuple[Image, Any]],
-    problems: list[str],
-    progress: Progress,
-    title: str,
-) -> Iterator[tuple[Image, Arrays]]:
-    """Each image with its result. One that fails is left out, and noted in `problems`."""
+class Task(NamedTuple):
+    image: Image
+    inputs: Any = None
+    """All else that the result depends on, in a form that JSON can hold."""
+    other_images: tuple[Image, ...] = ()
+
+
+class _Job(NamedTuple):
+    """Tasks that share their images, complete in themselves for any thread or computer."""
+
+    sources: list[tuple[Path, Image]]
+    inputs: list[Any]
+
+
+def run_batch(
+    study: Study, method: Method, tasks: Sequence[Task], problems: list[str], progress: Progress
+) -> Iterator[tuple[int, Arrays]]:
+    """Each task's place in `tasks` with its result, cached ones first.
+
+    The tasks of an image that fails are left out, and the cause is noted in `problems`.
+    """
+    images = {image.id: image for task in tasks for image in (task.image, *task.other_images)}
+    files = {number: study.file_of(image) for number, image in images.items()}
+    pixels = {number: digest(image.key, _stamp(files[number])) for number, image in images.items()}
+    ids = [tuple(image.id for image in (task.image, *task.other_images)) for task in tasks]
+    keys = [
+        digest(method.title, method.version, [pixels[number] for number in used], task.inputs)
+        for task, used in zip(tasks, ids, strict=True)
+    ]
     cache = Cache(study.cache_folder)
-    keys = {
-        image.id: digest(title, _METHOD, image.pixel_identity, image.voxel_um.tolist(), details)
-        for image, details in inputs
-    }
-    known = cache.get(list(keys.values()))
-    yield from ((image, known[keys[image.id]]) for image, _ in inputs if keys[image.id] in known)
-    due = [(study.file_of(one), one, rest) for one, rest in inputs if keys[one.id] not in known]
-    for image, result, failures in on_all_cores(partial(_attempt, work), due, progress, title):
+    known = cache.get(keys)
+    due = defaultdict(list)
+    for place, key in enumerate(keys):
+        if key in known:
+            yield place, known[key]
+        else:
+            due[ids[place]].append(place)
+
+    size = method.tasks_per_job
+    shares = [some[at : at + size] for some in due.values() for at in range(0, len(some), size)]
+    jobs = [
+        _Job([(files[n], images[n]) for n in ids[share[0]]], [tasks[n].inputs for n in share])
+        for share in shares
+    ]
+    done = on_all_cores(partial(_attempt, method), jobs, progress, method.title, lost=_lost)
+    for (results, failures), share in zip(done, shares, strict=True):
         problems += [failure for failure in failures if failure not in problems]
         if not failures:
-            cache.put({keys[image.id]: result})
-            yield image, result
+            cache.put({keys[place]: arrays for place, arrays in zip(share, results, strict=True)})
+            yield from zip(share, results, strict=True)
 
 
-def _attempt(work: Work, job: tuple[Path, Image, Any]) -> tuple[Image, Arrays, list[str]]:
-    file, image, _ = job
+def _attempt(method: Method, job: _Job) -> tuple[list[Arrays], list[str]]:
+    (file, image), *others = job.sources
     failures: list[str] = []
     with noting(failures, about=str(file)):
-        return image, work(*job), []
-    return image, {}, failures
+        return list(method.work(file, image, job.inputs, *others)), []
+    return [], failures
+
+
+def _lost(job: _Job, cause: str) -> tuple[list[Arrays], list[str]]:
+    return [], [f"{job.sources[0][0]}: {cause}"]
+
+
+def _stamp(file: Path) -> tuple[int, int] | None:
+    """A file that was changed or lost must be noticed, and not answered for by the cache."""
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns

@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CONNECT_WITHIN_S = 15
+_WORKER_DIED = "the cluster's workers died on it, perhaps for lack of memory"
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 
 
@@ -52,26 +53,45 @@ def is_on_cluster() -> bool:
 
 
 def on_all_cores(
-    work: Callable[[Item], Result], items: Sequence[Item], progress: Progress, message: str
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    progress: Progress,
+    message: str,
+    *,
+    lost: Callable[[Item, str], Result] | None = None,
 ) -> Iterator[Result]:
     """The results, in order. Threads do, as OpenCV, numba and torch release the interpreter's lock.
 
-    `work` must not touch the study, whose connection belongs to the calling thread.
+    `work` must not touch the study, whose connection belongs to the calling thread. Where an
+    item kills a cluster's workers, `lost` makes its result from the cause, and the rest go on.
     """
     pool, width = _pool()
     # Only so much runs ahead of the caller, so that memory does not grow with the study.
     futures = (pool.submit(work, item) for item in items)
     ahead: deque[Future[Result]] = deque(islice(futures, 4 * width))
     try:
-        for done in range(len(items)):
+        for done, item in enumerate(items):
             progress(done / len(items), message)
-            result = ahead.popleft().result()
+            try:
+                result = ahead.popleft().result()
+            except _worker_deaths() as error:
+                if lost is None:
+                    raise InputError(f"{message}: {_WORKER_DIED}") from error
+                result = lost(item, _WORKER_DIED)
             ahead.extend(islice(futures, 1))
             yield result
     finally:
         for future in ahead:
             future.cancel()
         pool.shutdown()
+
+
+def _worker_deaths() -> tuple[type[Exception], ...]:
+    if not is_on_cluster():
+        return ()
+    from distributed import KilledWorker
+
+    return (KilledWorker,)
 
 
 def _pool() -> tuple[Executor, int]:

@@ -7,15 +7,14 @@ from importlib.metadata import version
 import pandas as pd
 
 from napari_pnn.report.blocks import Paragraph, Section, Table
+from napari_pnn.study.history import ActionKind
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.points.detection import DETECT
-from napari_pnn.workflows.spines.proposing import PROPOSE_DENDRITES
+from napari_pnn.workflows.common.outcome import some_of
 
 _PACKAGES = (
     *("napari-pnn", "numpy", "scipy", "pandas", "numba", "scikit-learn", "scikit-image"),
     *("opencv-python-headless", "torch", "matplotlib"),
 )
-_MACHINE_ACTIONS = (DETECT, PROPOSE_DENDRITES)
 
 
 def versions() -> dict[str, str]:
@@ -35,7 +34,7 @@ def provenance_sections(study: Study, settings: Mapping[str, object]) -> list[Se
 
 def _blinding(study: Study) -> Section:
     log = pd.DataFrame(
-        study.history.entries(), columns=["time", "author", "action", "blind", "image"]
+        study.history.entries(), columns=["time", "author", "action", "kind", "blind", "image"]
     )
     log["blind"] = log["blind"].astype(bool)
     actions = log.groupby("action", sort=False)["blind"].agg(blind="sum", times="size")
@@ -56,20 +55,27 @@ def _blinding(study: Study) -> Section:
 
 def _verdict(log: pd.DataFrame) -> Iterator[Paragraph]:
     """On people's decisions only: the machine knows nothing of groups, whatever is on screen."""
-    action = log["action"].astype(str).str.replace(r"^(Undo|Redo): ", "", regex=True)
-    is_import = action.str.startswith("Import ")
-    is_on_images = action.isin(action[log["image"].notna()]) | action.str.match("(Ex|In)clude ")
-    by_hand = log[is_on_images & ~is_import & ~action.isin(_MACHINE_ACTIONS)]
-    blind, edits = int(by_hand["blind"].sum()), len(by_hand)
+    decisions = log[log["kind"] == ActionKind.DECISION]
+    blind, edits = int(decisions["blind"].sum()), len(decisions)
+    # A rule that was set before anything had been counted cannot have been fitted to the groups.
+    has_counts = log["image"].notna() | (log["kind"] == ActionKind.IMPORT)
+    has_counts = (has_counts & (log["kind"] != ActionKind.SETUP)).cummax()
+    rules = log.loc[has_counts & (log["kind"] == ActionKind.RULE) & ~log["blind"], "action"]
     if not edits:
         yield Paragraph("No image was edited by hand.")
-    elif blind == edits:
+    elif blind == edits and rules.empty:
         yield Paragraph(f"All edits by hand ({edits:,}) were made blind to file, animal and group.")
     else:
         yield Paragraph(
             f"Of {edits:,} edits by hand, {blind:,} were made blind to file, animal and group, "
             f"and {edits - blind:,} with them in view.",
+            is_warning=blind < edits,
+        )
+    if not rules.empty:
+        yield Paragraph(
+            "After counting had begun, study-wide settings were changed with the groups in view: "
+            f"{some_of(list(rules.unique()))}.",
             is_warning=True,
         )
-    if is_import.any():
-        yield Paragraph("Whether what was imported had been marked blind is not known.")
+    if (log["kind"] == ActionKind.IMPORT).any():
+        yield Paragraph("Whether imported labels were made blind is not known.")

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from napari_pnn.errors import InputError, MissingChoiceError
 from napari_pnn.formats.labels.label import Choices, Units, ZUnits
 from napari_pnn.progress import Progress, silent, track
-from napari_pnn.study.history import Columns, Edit
+from napari_pnn.study.history import ActionKind, Columns, Edit
 from napari_pnn.study.records import Image, ImportedLabel, Kind, Origin, Point, Status, as_position
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import Outcome, counted, some_of
@@ -122,7 +122,7 @@ def _store(
         return plan
 
     revision, plan = study.history.revision, planned()
-    with study.history.edit(f"Import {source}") as edit:
+    with study.history.edit(f"Import {source}", ActionKind.IMPORT) as edit:
         if study.history.revision != revision:
             plan = planned()
         plan.carry_out(edit)

@@ -11,6 +11,7 @@ import shapely
 
 from napari_pnn.errors import InputError
 from napari_pnn.formats.regions import read_regions
+from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Image, Position, Shape, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.columns import table_of
@@ -63,7 +64,7 @@ def import_regions(study: Study, image: Image, file: str | Path) -> Outcome:
             raise InputError(f"{file}: {shape.name or 'a region'} lies outside the image")
     known = [(shape.name, shape.outline) for shape in study.shapes(REGION, image)]
     new = [shape for shape in shapes if (shape.name, shape.outline) not in known]
-    with study.history.edit(f"Import {counted(len(new), 'region')}") as edit:
+    with study.history.edit(f"Import {counted(len(new), 'region')}", ActionKind.IMPORT) as edit:
         for shape in new:
             edit.insert(shape)
     return Outcome(f"Imported {counted(len(new), 'new region')}.")

@@ -8,6 +8,7 @@ import numpy as np
 from napari_pnn.formats.vocabulary import Vocabulary, VocabularySettings
 from napari_pnn.pnn.patterns import nearest_patterns
 from napari_pnn.progress import Progress, silent
+from napari_pnn.study.history import ActionKind
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import Outcome, counted
 from napari_pnn.workflows.nets.describing import marked_nets
@@ -38,7 +39,7 @@ def apply_vocabulary(study: Study, path: str | Path, *, progress: Progress = sil
     """From now on, give each net the nearest saved pattern. One undo takes this back."""
     vocabulary, has_nets = Vocabulary.read(Path(path)), bool(marked_nets(study))
     needed, before = vocabulary.settings.model_dump(), vars(study.settings)
-    with study.history.edit(f"Use the patterns of {Path(path).name}") as edit:
+    with study.history.edit(f"Use the patterns of {Path(path).name}", ActionKind.RULE) as edit:
         edit.set(vocabulary=vocabulary.model_dump(), **needed)
     summary = f"Using {counted(len(vocabulary.centres), 'saved pattern')}."
     if changed := [f"{name} = {value}" for name, value in needed.items() if value != before[name]]:
@@ -51,7 +52,7 @@ def apply_vocabulary(study: Study, path: str | Path, *, progress: Progress = sil
 
 def drop_vocabulary(study: Study) -> None:
     """Fit patterns to the study's own nets again."""
-    with study.history.edit("Stop using saved patterns") as edit:
+    with study.history.edit("Stop using saved patterns", ActionKind.RULE) as edit:
         edit.set(vocabulary=None)
 
 

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress, silent
+from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Detection, Image, Kind, Origin, Point, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.images import ReadOptions, inspect_files, read_pixels
@@ -20,8 +21,6 @@ from napari_pnn.workflows.points.duplicates import pair_up
 from napari_pnn.workflows.points.models import find_model, use_model
 from napari_pnn.workflows.points.review import check_score, set_threshold
 
-DETECT = "Detect"
-"""The action, as the log names it."""
 LOWEST_SCORE = 0.05
 """A study keeps proposals down to this score, so that the threshold can move without detecting."""
 
@@ -94,7 +93,7 @@ def propose(study: Study, image: Image, found: list[list[float]], model: str) ->
     """
     details = {"origin": Origin.MODEL, "status": Status.PROPOSED, "model": model}
     new = [Point.at(image, (z, y, x), score=score, **details) for z, y, x, score in found]
-    with study.history.edit(DETECT) as edit:
+    with study.history.edit("Detect", ActionKind.AUTOMATIC) as edit:
         present = study.points(image)
         decided = [point for point in present if point.status != Status.PROPOSED]
         repeats = pair_up(study.kind, image, new, decided)

@@ -13,6 +13,7 @@ from napari_pnn.errors import InputError
 from napari_pnn.formats.access import opened
 from napari_pnn.formats.atomic import replacing
 from napari_pnn.progress import Progress, silent
+from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Kind
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import Outcome, noting
@@ -97,7 +98,9 @@ def use_model(study: Study, folder: Path) -> None:
     """
     name = keep_model(study, folder).name
     if name != (previous := study.settings.model):
-        with study.history.edit(f"Use the model {name}", undoable=previous is not None) as edit:
+        with study.history.edit(
+            f"Use the model {name}", ActionKind.RULE, undoable=previous is not None
+        ) as edit:
             edit.set(model=name, threshold=read_card(folder).threshold)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from napari_pnn.errors import InputError
-from napari_pnn.study.history import Edit
+from napari_pnn.study.history import ActionKind, Edit
 from napari_pnn.study.records import Image, Origin, Point, Position, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import counted
@@ -85,7 +85,7 @@ def check_score(score: float) -> None:
 
 def set_threshold(study: Study, threshold: float) -> None:
     check_score(threshold)
-    with study.history.edit(f"Set the score threshold to {threshold:.2f}") as edit:
+    with study.history.edit(f"Set the score threshold to {threshold:.2f}", ActionKind.RULE) as edit:
         edit.set(threshold=threshold)
 
 

@@ -15,7 +15,7 @@ from napari_pnn.study.dendrites import DendriteSettings
 from napari_pnn.study.records import Image, Point, Position, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.images import read_channels
-from napari_pnn.workflows.common.batches import for_each_image
+from napari_pnn.workflows.common.batches import Method, Task, run_batch
 from napari_pnn.workflows.spines.layout import Layout
 
 SATURATED = "saturated in "
@@ -57,17 +57,17 @@ def measure_places(
 ) -> dict[int, Arrays]:
     """By image id, columns with a row for each of its census's `places`."""
     settings = astuple(study.settings_for(DendriteSettings))
-    inputs = [
-        (c.layout.image, (places, [d.path.tolist() for d in c.layout.dendrites], settings))
+    tasks = [
+        Task(c.layout.image, (places, [d.path.tolist() for d in c.layout.dendrites], settings))
         for c in censuses
         if (places := c.places)
     ]
-    measured = for_each_image(study, _measure, inputs, problems, progress, "Measuring spines")
-    return {image.id: columns for image, columns in measured}
+    measured = run_batch(study, Method("Measuring spines", 1, _measure), tasks, problems, progress)
+    return {tasks[place].image.id: columns for place, columns in measured}
 
 
-def _measure(file: Path, image: Image, details: Any) -> Arrays:
-    places, paths, settings = details
+def _measure(file: Path, image: Image, inputs: Sequence[Any]) -> list[Arrays]:
+    ((places, paths, settings),) = inputs
     channels, voxel_um = read_channels(file, image), image.voxel_um
     lines: list[Centreline] = []
     for path in paths:
@@ -83,4 +83,4 @@ def _measure(file: Path, image: Image, details: Any) -> Arrays:
         columns[f"head_to_shaft_{name}"] = found.head_to_shaft[:, number]
         columns[f"head_brightness_{name}"] = found.head_brightness[:, number]
         columns[f"{SATURATED}{name}"] = found.saturated[:, number]
-    return columns
+    return [columns]

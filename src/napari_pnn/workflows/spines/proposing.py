@@ -9,16 +9,14 @@ from napari_pnn.progress import Progress, silent
 from napari_pnn.spines.proposing import propose
 from napari_pnn.study.cache import Arrays
 from napari_pnn.study.dendrites import Dendrite, Leg
+from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Image, Origin, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.images import read_pixels
-from napari_pnn.workflows.common.batches import for_each_image
+from napari_pnn.workflows.common.batches import Method, Task, run_batch
 from napari_pnn.workflows.common.outcome import Outcome, counted
 from napari_pnn.workflows.spines.editing import add_dendrites, as_legs
 from napari_pnn.workflows.spines.layout import ready_to_measure
-
-PROPOSE_DENDRITES = "Propose dendrites"
-"""The action, as the log names it."""
 
 
 def propose_dendrites(
@@ -35,26 +33,30 @@ def propose_dendrites(
     """
     if images is None:
         images = [image for image in study.images() if not study.records(Dendrite, image)]
-    inputs = [
-        (image, [one.path.tolist() for one in study.records(Dendrite, image) if _is_decided(one)])
+    tasks = [
+        Task(
+            image, [one.path.tolist() for one in study.records(Dendrite, image) if _is_decided(one)]
+        )
         for image in ready_to_measure(study, images, z_um)
     ]
     problems: list[str] = []
     count = 0
-    for image, found in for_each_image(study, _find, inputs, problems, progress, "Tracing"):
+    for place, found in run_batch(study, Method("Tracing", 1, _find), tasks, problems, progress):
+        image = tasks[place].image
         _replace_proposals(study, image, [as_legs(found[name], image) for name in sorted(found)])
         count += len(found)
-    done = counted(len(inputs) - len(problems), "image")
+    done = counted(len(tasks) - len(problems), "image")
     return Outcome(f"Proposed {counted(count, 'dendrite')} in {done}.", problems)
 
 
-def _find(file: Path, image: Image, known: list[Leg]) -> Arrays:
+def _find(file: Path, image: Image, inputs: Sequence[list[Leg]]) -> list[Arrays]:
+    (known,) = inputs
     paths = propose(read_pixels(file, image), image.voxel_um, list(map(np.array, known)))
-    return {f"{number:06}": path for number, path in enumerate(paths)}
+    return [{f"{number:06}": path for number, path in enumerate(paths)}]
 
 
 def _replace_proposals(study: Study, image: Image, found: list[list[Leg]]) -> None:
-    with study.history.edit(PROPOSE_DENDRITES) as edit:
+    with study.history.edit("Propose dendrites", ActionKind.AUTOMATIC) as edit:
         for dendrite in study.records(Dendrite, image):
             if dendrite.legs in found:  # proposed again, so it keeps its number
                 found.remove(dendrite.legs)

@@ -10,6 +10,7 @@ from napari_pnn.formats.swc import read_swc, write_swc
 from napari_pnn.progress import Progress, silent, track
 from napari_pnn.spines.centrelines import distances_along, runs_of
 from napari_pnn.study.dendrites import Dendrite
+from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Image, Origin, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.image_finder import ImageFinder
@@ -59,7 +60,7 @@ def import_swc(
         raise InputError(f"{file}: no {_LONGEST_SPINE_UM:g} µm of it lie inside {image.name}")
     if len(long) > _MOST_DENDRITES:
         raise InputError(f"{file}: has more than the {_MOST_DENDRITES:,} dendrites that are read")
-    with study.history.edit("Import dendrites") as edit:
+    with study.history.edit("Import dendrites", ActionKind.IMPORT) as edit:
         present = [d.path for d in study.records(Dendrite, image) if d.status == Status.ACCEPTED]
         new = [path for path in long if not any(_is_same(path, other) for other in present)]
         add_dendrites(study, edit, image, (as_legs(path, image) for path in new), Origin.IMPORTED)

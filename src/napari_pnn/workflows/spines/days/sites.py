@@ -14,6 +14,7 @@ from napari_pnn.formats.overlay import projection
 from napari_pnn.progress import Progress, silent
 from napari_pnn.spines.registration import Warp, register
 from napari_pnn.study.cache import Arrays, Cache, digest
+from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.animals import set_columns
@@ -66,7 +67,7 @@ def site_of(image: Image) -> tuple[str, str, str] | None:
 
 def make_site(study: Study, images: Sequence[Image]) -> None:
     """Declare that these images, in this order, show one dendrite on days 0, 1, 2 and so on."""
-    with study.history.edit("Set site and day") as edit:
+    with study.history.edit("Set site and day", ActionKind.SETUP) as edit:
         for day, image in enumerate(images):
             set_columns(edit, image, {SITE: "1", DAY: str(day)})
 
