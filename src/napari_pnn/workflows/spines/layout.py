@@ -1,7 +1,7 @@
 """The dendrites of one image, and which spines belong to which."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -77,6 +77,36 @@ class Layout:
                 plane[beside] = self.is_complete_at(np.add(grid[beside], (z, 0, 0)))
                 mask[z] = cv2.resize(plane.reshape(coarse), mask.shape[:0:-1])
         return mask
+
+
+@dataclass(frozen=True)
+class Census:
+    """All that is counted in one image."""
+
+    layout: Layout
+    points: list[Point]
+    """Accepted, rejected or undecided."""
+    automatic: list[Position] | None
+    """What the study's model found, whatever people made of it. None if it has not looked."""
+
+    @classmethod
+    def of(cls, study: Study, image: Image) -> Self:
+        census = cls.on(Layout.of(study, image), study.points(image), study.settings.threshold)
+        return replace(census, automatic=study.automatic_positions(image))
+
+    @classmethod
+    def on(cls, layout: Layout, points: Sequence[Point], threshold: float) -> Self:
+        passed = [p for p in points if p.status != Status.PROPOSED or p.is_undecided(threshold)]
+        return cls(layout, passed, None)
+
+    @property
+    def spines(self) -> list[Point]:
+        return [point for point in self.points if point.status != Status.REJECTED]
+
+    @property
+    def places(self) -> list[Position]:
+        """Each once, and in an order that reviewing does not change, so that the cache holds."""
+        return sorted({*(point.position for point in self.spines), *(self.automatic or ())})
 
 
 def without_z_step(images: Sequence[Image]) -> list[Image]:

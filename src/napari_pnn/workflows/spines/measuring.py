@@ -1,9 +1,9 @@
 """Measuring every spine of a study."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -12,44 +12,14 @@ from napari_pnn.spines.centrelines import Centreline
 from napari_pnn.spines.measures import measure_spines
 from napari_pnn.study.cache import Arrays
 from napari_pnn.study.dendrites import DendriteSettings
-from napari_pnn.study.records import Image, Point, Position, Status
+from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.images import read_channels
 from napari_pnn.workflows.common.batches import Method, Task, run_batch
-from napari_pnn.workflows.spines.layout import Layout
+from napari_pnn.workflows.spines.layout import Census
 
 SATURATED = "saturated in "
 """Starts the name of each channel's column of truth values."""
-
-
-@dataclass(frozen=True)
-class Census:
-    """All that is counted in one image."""
-
-    layout: Layout
-    points: list[Point]
-    """Accepted, rejected or undecided."""
-    automatic: list[Position] | None
-    """What the study's model found, whatever people made of it. None if it has not looked."""
-
-    @classmethod
-    def of(cls, study: Study, image: Image) -> Self:
-        census = cls.on(Layout.of(study, image), study.points(image), study.settings.threshold)
-        return replace(census, automatic=study.automatic_positions(image))
-
-    @classmethod
-    def on(cls, layout: Layout, points: Sequence[Point], threshold: float) -> Self:
-        passed = [p for p in points if p.status != Status.PROPOSED or p.is_undecided(threshold)]
-        return cls(layout, passed, None)
-
-    @property
-    def spines(self) -> list[Point]:
-        return [point for point in self.points if point.status != Status.REJECTED]
-
-    @property
-    def places(self) -> list[Position]:
-        """Each once, and in an order that reviewing does not change, so that the cache holds."""
-        return sorted({*(point.position for point in self.spines), *(self.automatic or ())})
 
 
 def measure_places(
