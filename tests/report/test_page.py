@@ -37,15 +37,10 @@ def test_the_page_stands_alone_and_keeps_text_as_text(tmp_path):
     assert pd.read_csv(tmp_path / "tables/size-tests.csv")["group_a"].tolist() == [AWKWARD]
 
 
-def test_a_new_report_removes_the_old_ones_parts_and_nothing_else(tmp_path):
-    def tables(*names):
-        return [Section("T", [Table(name, "", items()) for name in names])]
-
-    write_report(tmp_path, "", tables("old"))
-    (tmp_path / "tables/mine.csv").touch()
-    write_report(tmp_path, "", tables("../PV+", "PV-"))
+def test_parts_with_awkward_names_get_files_of_their_own(tmp_path):
+    write_report(tmp_path, "", [Section("T", [Table(n, "", items()) for n in ("../PV+", "PV-")])])
     names = {file.name for file in (tmp_path / "tables").iterdir()}
-    assert names == {"mine.csv", "pv.csv", "pv-2.csv"}
+    assert names == {"pv.csv", "pv-2.csv"}
 
 
 def test_too_few_animals_are_explained():

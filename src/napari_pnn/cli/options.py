@@ -90,9 +90,11 @@ def write_table(out: Path, make: Callable[[], tuple[pd.DataFrame, Outcome]]) -> 
     """Check the name before the work: `--out *.tif` must not cost the first of those images."""
     from napari_pnn.formats.images import SUFFIXES
     from napari_pnn.formats.tables import write_csv
+    from napari_pnn.workflows.common.output import output_file
 
     if out.suffix.lower() in (*SUFFIXES, ".sqlite", ".xlsx", ".xls"):
         raise InputError(f"{out}: --out is the table to write, so its name should end in .csv")
     table, outcome = make()
-    write_csv(out, table)
-    return outcome
+    with output_file(out) as output:
+        write_csv(output.draft, table)
+    return Outcome(outcome.summary + output.remark, outcome.problems)

@@ -53,6 +53,7 @@ def _train(args: Namespace, progress: Progress) -> Outcome:
 
 def _evaluate(args: Namespace, progress: Progress) -> Outcome:
     """Give a model's precision, recall, F1, AP and position error on the reviewed images."""
+    from napari_pnn.workflows.common.output import output_folder
     from napari_pnn.workflows.learning.evaluate import evaluate_model
 
     with options.open_study(args.study, args) as study:
@@ -62,8 +63,10 @@ def _evaluate(args: Namespace, progress: Progress) -> Outcome:
         tenths = curve.groupby((curve.threshold * 10).astype(int), sort=False).last()
         lines += ["", tenths.to_string(index=False, float_format="{:.3f}".format)]
     if args.out:
-        result.write(args.out)
+        with output_folder(args.out, "evaluation", study) as output:
+            output.write_tables({"pr_curve": curve, "mistakes": result.mistakes_table()})
         lines += [f"The whole curve, the misses and the false alarms are in {args.out}."]
+        lines[-1] += output.remark
     return Outcome("\n".join(lines), result.problems)
 
 

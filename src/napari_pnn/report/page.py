@@ -24,16 +24,11 @@ from napari_pnn.report.wording import MISSING, number
 REPORT_FILE = "report.html"
 _MOST_ROWS = 200
 _THUMBNAIL_PX = 256
-_SAVED_AS = re.compile(r'<code class="file">((?:figures|tables)/[\w-]+\.(?:svg|csv))</code>')
 
 
 def write_report(out: Path, title: str, sections: Sequence[Section]) -> Path:
-    """Write `report.html`, `figures/NAME.svg` and `tables/NAME.csv` in the folder `out`.
-
-    Figures and tables of an earlier report there are removed, lest they pass for current ones.
-    """
+    """Write `report.html`, `figures/NAME.svg` and `tables/NAME.csv` in the folder `out`."""
     page, parts = out / REPORT_FILE, _Parts(out)
-    earlier = _SAVED_AS.findall(page.read_text("utf-8", "replace")) if page.is_file() else []
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -51,8 +46,6 @@ def write_report(out: Path, title: str, sections: Sequence[Section]) -> Path:
     )
     with replacing(page) as temporary:
         temporary.write_text(html, "utf-8", "replace")
-    for file in set(earlier) - parts.files:
-        (out / file).unlink(missing_ok=True)
     return page
 
 

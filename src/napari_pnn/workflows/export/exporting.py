@@ -1,20 +1,19 @@
 """A study's points, counts, ratings and history, in the formats that other programs read."""
 
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from napari_pnn.errors import InputError
-from napari_pnn.formats.export_folder import exporting_into, results_into
-from napari_pnn.formats.tables import write_csv
 from napari_pnn.formats.workbooks import write_xlsx
-from napari_pnn.progress import Progress, silent, track
-from napari_pnn.study.cache import digest
+from napari_pnn.progress import Progress, silent
 from napari_pnn.study.records import Point, Status
 from napari_pnn.study.store import Study, Tally
 from napari_pnn.workflows.common.columns import table_of, table_of_positions
 from napari_pnn.workflows.common.outcome import Outcome, counted
+from napari_pnn.workflows.common.output import Output, output_folder
 from napari_pnn.workflows.export import images as export_images
 from napari_pnn.workflows.nets.ratings.results import rating_tables
 
@@ -42,30 +41,18 @@ def export_study(
         )
 
         tables = prism_tables(study, progress)  # first, as it may record a new clustering
-    with exporting_into(out, digest(str(study.folder), study.history.revision)) as export:
+    with output_folder(out, "export", study, state=str(study.history.revision)) as export:
         if format in export_images.FORMATS:
             outcome = export_images.export_images(study, export.draft, format, progress)
         elif format == "prism":
-            _write_tables(tables, export.draft, progress)
+            export.write_tables(tables)
             outcome = Outcome(f"Wrote {counted(len(tables), 'table')} for Prism")
         else:
-            outcome = _export_tables(study, export.draft, format, progress)
+            outcome = _export_tables(study, export, format, progress)
     summary = f"{outcome.summary} to {out / export_images.FORMATS.get(format, '')}."
     if format in ("csv", "xlsx") and study.rounds.open():
         summary += " Ratings of the open round follow once it is unblinded."
     return Outcome(summary + export.remark, outcome.problems)
-
-
-def write_results(tables: dict[str, pd.DataFrame], out: Path) -> str:
-    """An analysis's tables. Says where they are, and if a file of the lab's had to make way."""
-    with results_into(out) as export:
-        _write_tables(tables, export.draft)
-    return f"The results are in {out}.{export.remark}"
-
-
-def _write_tables(tables: dict[str, pd.DataFrame], out: Path, progress: Progress = silent) -> None:
-    for name, table in track(tables.items(), progress, "Writing tables"):
-        write_csv(out / f"{name}.csv", table)
 
 
 def point_table(study: Study, points: Iterable[Point]) -> pd.DataFrame:
@@ -81,6 +68,7 @@ def point_table(study: Study, points: Iterable[Point]) -> pd.DataFrame:
 def image_table(study: Study) -> pd.DataFrame:
     """Counts by image. A count that was not made is missing, not zero."""
     tallies, settings = study.tallies(), study.settings
+    counts = Counter(point.image_id for point in study.points() if point.is_counted)
     rows = []
     for image in study.images():
         tally = tallies.get(image.id, Tally())
@@ -89,7 +77,7 @@ def image_table(study: Study) -> pd.DataFrame:
             "pixel_um": image.pixel_um,
             "z_step_um": image.z_um,
             "complete": bool(image.complete),
-            "reviewed_count": tally.accepted if image.complete else None,
+            "reviewed_count": counts[image.id] if image.complete else None,
         }
         if (automatic := study.automatic_positions(image)) is not None:
             row["automatic_count"] = len(automatic)
@@ -102,7 +90,7 @@ def image_table(study: Study) -> pd.DataFrame:
     return table_of(rows, columns).astype({"reviewed_count": "Int64", "automatic_count": "Int64"})
 
 
-def _export_tables(study: Study, folder: Path, format: str, progress: Progress) -> Outcome:
+def _export_tables(study: Study, export: Output, format: str, progress: Progress) -> Outcome:
     progress(0, "Reading the study")
     # A snapshot keeps others from saving, so it is taken only if they got in between.
     revision, tables = study.history.revision, _tables(study)
@@ -110,9 +98,9 @@ def _export_tables(study: Study, folder: Path, format: str, progress: Progress) 
         with study.snapshot():
             tables = _tables(study)
     if format == "xlsx":
-        write_xlsx(folder / "points.xlsx", tables, progress)
+        write_xlsx(export.draft / "points.xlsx", tables, progress)
     else:
-        _write_tables(tables, folder, progress)
+        export.write_tables(tables)
     points = counted(len(tables["points"]), "accepted point")
     return Outcome(f"Wrote {points} and {len(tables) - 1} more tables")
 

@@ -25,9 +25,8 @@ from napari_pnn.workflows.cohort.images import load_stack
 from napari_pnn.workflows.common.outcome import Outcome, counted, noting
 from napari_pnn.workflows.labels.names import file_stems, plane_stem
 from napari_pnn.workflows.labels.planes import stack_layout
+from napari_pnn.workflows.labels.preview import MARK_UM
 
-MARK_UM = {Kind.SPINES: 1.5, Kind.FIELDS: 25.0, Kind.NETS: 25.0}
-"""The side of a point's box, and the diameter of its ring."""
 FORMATS = {"imagej": "imagej", "voc": "voc", "yolo": "yolo", "png": "overlays"}
 """Each with the subfolder that it goes to."""
 _OVERLAY_SIDES_PX = (1000, 8000)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
-from napari_pnn.study.records import Image, Kind, Status
+from napari_pnn.study.records import Image, Kind
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.nets.patterns import cluster_if_possible
 from napari_pnn.workflows.spines.layout import without_z_step
@@ -65,7 +65,7 @@ def _counts(study: Study) -> Iterator[Value]:
     for image in study.images():
         if image.complete:
             points = study.points(image)
-            yield Value(image, sum(p.status == Status.ACCEPTED and not p.excluded for p in points))
+            yield Value(image, sum(p.is_counted for p in points))
 
 
 def _densities(study: Study) -> Iterator[Value]:

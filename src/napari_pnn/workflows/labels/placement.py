@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from napari_pnn.errors import InputError, MissingChoiceError
-from napari_pnn.formats.export_folder import exported_files
 from napari_pnn.formats.labels import Choices, Label, LabelFile, find_label_files, read_label_file
 from napari_pnn.formats.tables import place
 from napari_pnn.progress import Progress, track
 from napari_pnn.study.records import Image, Origin, Point, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import noting
+from napari_pnn.workflows.common.output import written_files
 from napari_pnn.workflows.labels.names import Target, TargetFinder
 from napari_pnn.workflows.labels.planes import StackLayout, stack_layout
 
@@ -64,9 +64,7 @@ def place_labels(
         placer.place(read_label_file(path, choices))
         return placer.placement
     # Of an export's tables, the others hold counts, or the labels before they were corrected.
-    skipped = {
-        f for f in exported_files(path) if f.suffix == ".csv" and f.name not in _POINT_TABLES
-    }
+    skipped = {f for f in written_files(path) if f.suffix == ".csv" and f.name not in _POINT_TABLES}
     files = [file for file in find_label_files(path) if file not in skipped]
     for file in track(files, progress, "Reading labels"):
         with noting(placer.placement.bad_files):

@@ -10,17 +10,19 @@ from napari_pnn.errors import InputError, MissingChoiceError
 from napari_pnn.formats import overlay
 from napari_pnn.formats.labels import Choices
 from napari_pnn.progress import Progress, silent
-from napari_pnn.study.records import Image, Point
+from napari_pnn.study.records import Image, Kind, Point
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.images import load_stack
 from napari_pnn.workflows.common.outcome import counted
-from napari_pnn.workflows.export.images import MARK_UM
 from napari_pnn.workflows.labels.importing import importable, on_planes
 from napari_pnn.workflows.labels.placement import Placement
 
 PICTURE_PX = 380
 CLOSE_UP_PX = 90
 _CLOSE_UPS = 4
+
+MARK_UM = {Kind.SPINES: 1.5, Kind.FIELDS: 25.0, Kind.NETS: 25.0}
+"""The side of a point's box, and the diameter of its ring."""
 
 
 @dataclass

@@ -9,7 +9,6 @@ import pandas as pd
 
 from napari_pnn.detector.scoring import Curve, Figures, figures, pooled, precision_recall
 from napari_pnn.errors import InputError
-from napari_pnn.formats.tables import write_csv
 from napari_pnn.progress import Progress, silent, track
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.images import check_size, load_stack
@@ -87,10 +86,6 @@ class Evaluation:
             for z, y, x in find(self.threshold).tolist()
         ]
         return pd.DataFrame(rows, columns=[*POSITION_COLUMNS, "mistake"])
-
-    def write(self, folder: Path) -> None:
-        write_csv(folder / "pr_curve.csv", self.curve_table())
-        write_csv(folder / "mistakes.csv", self.mistakes_table())
 
 
 def evaluate_model(

@@ -16,6 +16,7 @@ from napari_pnn.progress import Progress, part, silent, track
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.images import load_stack
 from napari_pnn.workflows.common.outcome import Outcome, counted, noting, some_of
+from napari_pnn.workflows.common.output import output_folder
 from napari_pnn.workflows.learning.comparison import Comparison, Split, compare, split
 from napari_pnn.workflows.learning.matching import ENOUGH_LABELS, mark_model, tuned_threshold
 from napari_pnn.workflows.learning.reviewed_images import TARGETS, Lesson, lessons_of
@@ -113,8 +114,9 @@ def teach(
     if comparison and comparison.is_better:
         switch_model(study, folder)
     if out is not None:
-        save_model(new, Path(out))
-        summary += f" The new model is saved in {out}."
+        with output_folder(out, "model", study) as output:
+            save_model(new, output.draft)
+        summary += f" The new model is saved in {out}.{output.remark}"
     return Taught(summary, problems, folder=folder, comparison=comparison)
 
 

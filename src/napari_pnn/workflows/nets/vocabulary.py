@@ -11,6 +11,7 @@ from napari_pnn.progress import Progress, silent
 from napari_pnn.study.history import ActionKind
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import Outcome, counted
+from napari_pnn.workflows.common.output import output_file
 from napari_pnn.workflows.nets.describing import marked_nets
 from napari_pnn.workflows.nets.patterns import cluster_nets, descriptors
 
@@ -31,8 +32,9 @@ def save_vocabulary(study: Study, path: str | Path, *, progress: Progress = sile
             nets=len(nets),
             radius=float(np.quantile(distances, _WITHIN_RADIUS, method="higher")),
         )
-    vocabulary.write(Path(path))
-    return Outcome(f"Saved {counted(len(vocabulary.centres), 'pattern')} to {path}.")
+    with output_file(path, study) as output:
+        vocabulary.write(output.draft)
+    return Outcome(f"Saved {counted(len(vocabulary.centres), 'pattern')} to {path}.{output.remark}")
 
 
 def apply_vocabulary(study: Study, path: str | Path, *, progress: Progress = silent) -> Outcome:

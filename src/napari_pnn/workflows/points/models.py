@@ -11,12 +11,12 @@ from pathlib import Path
 from napari_pnn.detector.card import CARD_FILE, SHIPPED_MODELS, ModelCard, read_card
 from napari_pnn.errors import InputError
 from napari_pnn.formats.access import opened
-from napari_pnn.formats.atomic import replacing
 from napari_pnn.progress import Progress, silent
 from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Kind
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import Outcome, noting
+from napari_pnn.workflows.common.output import output_file
 
 DEFAULT_MODELS = {Kind.SPINES: "spines", Kind.FIELDS: "nets"}
 _TOO_COARSE_FOR_SPINES_UM = 0.45
@@ -115,10 +115,10 @@ def switch_model(study: Study, folder: Path) -> None:
 def give_model(folder: Path, file: str | Path, *, progress: Progress = silent) -> Outcome:
     """Pack a model into one zip file. It holds no images, labels or names of animals."""
     card = read_card(folder)
-    with replacing(Path(file)) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with output_file(file) as output, zipfile.ZipFile(output.draft, "w") as archive:
         for path in [folder / CARD_FILE, *folder.glob("*.safetensors")]:
             archive.write(path, path.name)
-    return Outcome(f"Saved “{card.name}” as {file}.")
+    return Outcome(f"Saved “{card.name}” as {file}.{output.remark}")
 
 
 def take_model(study: Study, source: str | Path, *, progress: Progress = silent) -> Outcome:

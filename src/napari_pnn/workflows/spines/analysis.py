@@ -9,7 +9,7 @@ from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.animals import column_named
 from napari_pnn.workflows.common.columns import extra_columns
 from napari_pnn.workflows.common.outcome import Outcome, counted
-from napari_pnn.workflows.export.exporting import write_results
+from napari_pnn.workflows.common.output import output_folder
 from napari_pnn.workflows.spines.layout import ready_to_measure
 from napari_pnn.workflows.spines.measuring import Census, measure_places
 from napari_pnn.workflows.spines.proposing import propose_dendrites
@@ -63,8 +63,10 @@ def analyse_spines(
         # `images.csv` is the name of an exported table, which may lie in the same folder.
         names = {"images": "densities_by_image"}
         files = {names.get(k, k): table.round(_DECIMALS) for k, table in vars(tables).items()}
-        lines.append(write_results(files, Path(out)))
-        write_spine_report(study, Path(out), tables, [*gaps, *problems], by)
+        with output_folder(out, "spines", study) as output:
+            output.write_tables(files)
+            write_spine_report(study, output.draft, tables, [*gaps, *problems], by)
+        lines.append(f"The results are in {out}.{output.remark}")
     return SpineAnalysis(" ".join(lines), problems, tables=tables, gaps=gaps, revision=revision)
 
 

@@ -15,6 +15,7 @@ from napari_pnn.study.records import Image, Origin, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.image_finder import ImageFinder
 from napari_pnn.workflows.common.outcome import Outcome, counted
+from napari_pnn.workflows.common.output import output_folder
 from napari_pnn.workflows.spines.editing import add_dendrites, as_legs
 from napari_pnn.workflows.spines.layout import Layout, ready_to_measure, require_z_step
 
@@ -86,10 +87,12 @@ def export_swc(
     if not layouts:
         raise InputError(f"{study.folder}: there are no dendrites yet; trace or propose some")
     require_z_step([layout.image for layout in layouts])
-    for layout in track(layouts, progress, "Writing SWC"):
-        paths = [dendrite.path * layout.image.voxel_um for dendrite in layout.dendrites]
-        write_swc(Path(out, f"{layout.image.name}.swc"), paths)
-    return Outcome(f"Wrote {counted(len(layouts), 'SWC file')} to {out}.")
+    # One state for all runs, so that exporting one image leaves the files of the others.
+    with output_folder(out, "swc", study, state="") as output:
+        for layout in track(layouts, progress, "Writing SWC"):
+            paths = [dendrite.path * layout.image.voxel_um for dendrite in layout.dendrites]
+            write_swc(output.draft / f"{layout.image.name}.swc", paths)
+    return Outcome(f"Wrote {counted(len(layouts), 'SWC file')} to {out}.{output.remark}")
 
 
 def _is_same(path: np.ndarray, other: np.ndarray) -> bool:

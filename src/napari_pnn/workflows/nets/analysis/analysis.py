@@ -7,7 +7,7 @@ from pathlib import Path
 from napari_pnn.progress import Progress, part, silent
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import Outcome, counted
-from napari_pnn.workflows.export.exporting import write_results
+from napari_pnn.workflows.common.output import output_folder
 from napari_pnn.workflows.nets.analysis import choices
 from napari_pnn.workflows.nets.analysis.results import NetAnalysis
 from napari_pnn.workflows.nets.analysis.settings import ClassifierSettings
@@ -43,9 +43,11 @@ def analyse_nets(
         if out is not None:
             progress(0.85, "Writing the report")
             tables = {"nets": found.net_table, "animals": found.animal_table}
-            summary += f" {write_results(tables, Path(out))}"
-            report = write_findings(study, found, Path(out))
-            analysis = replace(analysis, report=str(report.resolve()))
+            with output_folder(out, "nets", study) as output:
+                output.write_tables(tables)
+                report = write_findings(study, found, output.draft)
+            summary += f" The results are in {out}.{output.remark}"
+            analysis = replace(analysis, report=str(Path(out, report.name).resolve()))
     finally:
         analysis.store(study)
     return Outcome(summary)

@@ -11,6 +11,7 @@ from napari_pnn.study.ratings import NetIdentity, Rater, Round, Scope, ShownNet
 from napari_pnn.study.records import Kind
 from napari_pnn.study.store import Study, is_study
 from napari_pnn.workflows.common.outcome import Outcome, counted
+from napari_pnn.workflows.common.output import output_file
 from napari_pnn.workflows.nets.ratings.rounds import rater_named, shuffled_galleries
 
 
@@ -19,8 +20,10 @@ def export_round(study: Study, path: str | Path, *, progress: Progress = silent)
     round_ = _open_round(study)
     nets = track(round_.codes().items(), progress, "Packing the nets")
     tiles = {code: round_.tile(net_id) for net_id, code in nets}
-    PortableRound(round_.code, round_.pixel_um, tiles).write(Path(path))
-    return Outcome(f"Saved {counted(len(tiles), 'net')}. Merge the answers before you unblind.")
+    with output_file(path, study) as output:
+        PortableRound(round_.code, round_.pixel_um, tiles).write(output.draft)
+    saved = f"Saved {counted(len(tiles), 'net')}.{output.remark}"
+    return Outcome(f"{saved} Merge the answers before you unblind.")
 
 
 def open_round_file(path: str | Path, *, progress: Progress = silent) -> Path:
@@ -54,8 +57,10 @@ def save_answers(study: Study, path: str | Path, *, progress: Progress = silent)
     ]
     if not raters:
         raise InputError("Nothing has been rated yet.")
-    Answers(round=round_.code, raters=raters).write(Path(path))
-    return Outcome(f"Saved the answers of {counted(len(raters), 'rater')}. Send that file back.")
+    with output_file(path, study) as output:
+        Answers(round=round_.code, raters=raters).write(output.draft)
+    saved = f"Saved the answers of {counted(len(raters), 'rater')}."
+    return Outcome(f"{saved} Send that file back.{output.remark}")
 
 
 def merge_answers(study: Study, path: str | Path, *, progress: Progress = silent) -> Outcome:

@@ -16,7 +16,7 @@ from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.kinds import require_spines
 from napari_pnn.workflows.common.columns import POSITION_COLUMNS, position_columns, table_of
 from napari_pnn.workflows.common.outcome import Outcome, counted, noting, require_some
-from napari_pnn.workflows.export.exporting import write_results
+from napari_pnn.workflows.common.output import output_folder
 from napari_pnn.workflows.spines.days.sites import register_site, sites_of
 from napari_pnn.workflows.spines.days.time_series import Course, Fate, Side
 
@@ -48,14 +48,16 @@ def track_study(
         "turnover": table_of((row for each in courses for row in turnover_rows(each)), _TURNOVER),
         "survival": table_of((row for each in courses for row in _survival(each)), _SURVIVAL),
     }
-    where = write_results(tables, Path(out))
     caveats = list(problems)
     if unreviewed := tables["turnover"]["not_reviewed"].sum():
         caveats.append(
             f"{counted(unreviewed, 'spine')} left out of the rates, for lying where one "
             "of the two days is not marked complete."
         )
-    _write_report(study, Path(out) / "turnover", tables["turnover"], caveats)
+    with output_folder(out, "turnover", study) as output:
+        output.write_tables(tables)
+        _write_report(study, output.draft / "turnover", tables["turnover"], caveats)
+    where = f"The results are in {out}.{output.remark}"
     summary = f"Followed the spines of {counted(len(courses), 'site')}. {where}"
     return Outcome(" ".join([summary, *caveats[len(problems) :]]), problems)
 
