@@ -12,14 +12,13 @@ from unicodedata import normalize
 import jinja2
 import matplotlib
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 from PIL import Image
 
 from napari_pnn.formats.atomic import replacing
 from napari_pnn.formats.tables import write_csv
 from napari_pnn.report.blocks import Plot, Section, Table
-from napari_pnn.report.wording import MISSING, number
+from napari_pnn.report.wording import cell_text
 
 REPORT_FILE = "report.html"
 _MOST_ROWS = 200
@@ -36,7 +35,11 @@ def write_report(out: Path, title: str, sections: Sequence[Section]) -> Path:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    templates.filters |= {"cell": _cell, "png": _png, "kind": lambda block: type(block).__name__}
+    templates.filters |= {
+        "cell": cell_text,
+        "png": _png,
+        "kind": lambda block: type(block).__name__,
+    }
     html = templates.get_template("page.html").render(
         title=title,
         written=f"{datetime.now():%Y-%m-%d %H:%M}",
@@ -98,11 +101,3 @@ def _png(pixels: np.ndarray, display_range: tuple[float, float]) -> str:
 
 def _address(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{b64encode(content).decode()}"
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
-    if isinstance(value, float | np.floating):
-        return number(float(value))
-    return MISSING if value is None or value is pd.NA else str(value)

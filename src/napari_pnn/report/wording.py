@@ -17,6 +17,14 @@ def number(value: float) -> str:
     return np.format_float_positional(value + 0.0, 3, fractional=False, trim="-")
 
 
+def cell_text(value: object) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, float | np.floating):
+        return number(float(value))
+    return MISSING if value is None or value is pd.NA else str(value)
+
+
 def p_text(p: float) -> str:
     return "< 0.0001" if p < 0.0001 else number(p)
 

@@ -6,12 +6,14 @@ import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 import safetensors.numpy
 
 Arrays = dict[str, np.ndarray]
 _BATCH = 100
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def digest(*inputs: object) -> str:
@@ -20,25 +22,33 @@ def digest(*inputs: object) -> str:
 
 
 class Cache:
-    """A cache that cannot be read or written only costs time, so it never raises."""
+    """A cache that cannot be read or written only costs time, so it never raises.
+
+    A damaged value counts as missing, and a damaged file is started afresh.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._file = folder / "arrays.sqlite"
 
     def get(self, keys: list[str]) -> dict[str, Arrays]:
-        with suppress(OSError, sqlite3.Error), closing(self._connect()) as connection:
+        found = {}
+        with self._despite_failure(), closing(self._connect()) as connection:
             rows = connection.execute(
-                "SELECT key, value FROM arrays WHERE key IN (SELECT value FROM json_each(?))",
+                "SELECT key, value, checksum FROM results"
+                " WHERE key IN (SELECT value FROM json_each(?))",
                 [json.dumps(keys)],
             )
-            return {key: safetensors.numpy.load(value) for key, value in rows}
-        return {}
+            for key, value, checksum in rows:
+                if isinstance(value, bytes) and crc32(value) == checksum:
+                    found[key] = safetensors.numpy.load(value)
+        return found
 
     def put(self, entries: Mapping[str, Arrays]) -> None:
-        with suppress(OSError, sqlite3.Error), closing(self._connect()) as connection, connection:
+        with self._despite_failure(), closing(self._connect()) as connection, connection:
             for key, arrays in entries.items():
                 packed = safetensors.numpy.save({n: a.copy("C") for n, a in arrays.items()})
-                connection.execute("REPLACE INTO arrays VALUES (?, ?)", [key, packed])
+                row = key, packed, crc32(packed)
+                connection.execute("REPLACE INTO results VALUES (?, ?, ?)", row)
 
     @contextmanager
     def writer(self) -> Iterator[Callable[[Mapping[str, Arrays]], None]]:
@@ -56,8 +66,23 @@ class Cache:
         finally:
             self.put(waiting)
 
+    @contextmanager
+    def _despite_failure(self) -> Iterator[None]:
+        with suppress(OSError):
+            try:
+                yield
+            except sqlite3.Error as error:
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
+                    self._file.unlink()
+
     def _connect(self) -> sqlite3.Connection:
         self._file.parent.mkdir(exist_ok=True)
         connection = sqlite3.connect(self._file)
-        connection.execute("CREATE TABLE IF NOT EXISTS arrays (key TEXT PRIMARY KEY, value BLOB)")
+        try:
+            connection.execute(
+                "CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, value, checksum)"
+            )
+        except sqlite3.Error:
+            connection.close()  # Windows cannot delete a file that is open
+            raise
         return connection

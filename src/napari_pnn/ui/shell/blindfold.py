@@ -7,7 +7,7 @@ from qtpy.QtCore import QEvent, QObject, QTimer
 from qtpy.QtWidgets import QDialog, QDockWidget
 
 from napari_pnn.ui.shell import internals
-from napari_pnn.ui.shell.image_layer import OWN_LAYER
+from napari_pnn.ui.shell.own_layer import OWN_LAYER
 from napari_pnn.ui.shell.workspace import Workspace
 
 BLIND_SAFE = "napari_pnn_blind_safe"

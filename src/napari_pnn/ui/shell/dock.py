@@ -21,6 +21,7 @@ from napari_pnn.ui.shell.image_bar import ImageBar
 from napari_pnn.ui.shell.job_clock import JobClock
 from napari_pnn.ui.shell.main_window import MainWindow
 from napari_pnn.ui.shell.panel import Panel, highlight, text
+from napari_pnn.ui.shell.wheel import WheelGuard
 
 _WIDTH = 330
 
@@ -81,6 +82,8 @@ class Dock(QWidget):
         column.addWidget(self._scroll, stretch=1)
         column.addWidget(self._message)
         column.addWidget(self._job)
+
+        WheelGuard(self)
 
         self.workspace.changed.connect(self.refresh)
         self.workspace.told.connect(self._show_status)

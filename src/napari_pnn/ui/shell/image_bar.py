@@ -47,7 +47,7 @@ class ImageBar(QWidget):
 
         def switch() -> None:
             with workspace.editing() as study:
-                set_counting_blind(study, is_blind)
+                set_counting_blind(study, is_blind, on_screen=workspace.image)
 
         if is_blind:
             switch()

@@ -9,12 +9,11 @@ from napari import layers
 from qtpy.QtCore import QObject, Qt, Signal
 
 from napari_pnn.study.records import Image, Kind
+from napari_pnn.ui.shell.own_layer import OWN_LAYER
 from napari_pnn.ui.shell.workspace import Workspace
 from napari_pnn.workflows.cohort.images import read_pixels
 from napari_pnn.workflows.cohort.previews import display_range
 
-OWN_LAYER = "napari-pnn"
-"""The key in `layer.metadata` that tells the plugin's layers from the user's."""
 NEARBY_UM = 2.0
 """Points this far above or below the plane are still drawn, smaller."""
 

@@ -8,8 +8,9 @@ from qtpy.QtWidgets import QApplication
 
 from napari_pnn.ui.shell import internals, keys
 from napari_pnn.ui.shell.blindfold import Blindfold
-from napari_pnn.ui.shell.image_layer import OWN_LAYER, ImageLayer
+from napari_pnn.ui.shell.image_layer import ImageLayer
 from napari_pnn.ui.shell.lone_layers import LoneLayers
+from napari_pnn.ui.shell.own_layer import OWN_LAYER
 from napari_pnn.ui.shell.workspace import Workspace
 
 Part = TypeVar("Part")

@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QTabBar
 
 from napari_pnn.ui.shell.panel import Panel
@@ -18,6 +19,9 @@ class Pages(Panel):
         self.tabs = QTabBar(expanding=True, usesScrollButtons=False, drawBase=False)
         for page in self.pages:
             self.tabs.addTab(page.title)
+        # With the focus, the tabs would take Page Down and the arrow keys from the viewer.
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.tabs.tabBarClicked.connect(lambda _: self.main_window.focus_canvas())
         self.tabs.currentChanged.connect(lambda _: self.refresh())
         self.column.setContentsMargins(0, 0, 0, 0)
         self.column.addWidget(self.tabs)

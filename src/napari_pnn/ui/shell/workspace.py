@@ -64,7 +64,7 @@ class Workspace(QObject):
             self.tell("")
             self._reload()
             if show_first:
-                self.image = self._first_to_do()
+                self.image = blind_counting.first_to_do(self.images)
             self.changed.emit()
 
     def close(self) -> None:
@@ -194,11 +194,6 @@ class Workspace(QObject):
             return blind_counting.without_names(message, self.study)
         return message
 
-    def _first_to_do(self) -> Image | None:
-        return next(
-            (image for image in self.images if not image.complete), next(iter(self.images), None)
-        )
-
     def _reload(self) -> None:
         if self.study is None:
             return
@@ -218,7 +213,8 @@ class Workspace(QObject):
         self.image = next((image for image in self.images if image.id == current), None)
         if self.is_masked != before[1]:
             # Staying on the same pixels would tell which image goes with which code.
-            self.image = self._first_to_do()
+            first = blind_counting.first_to_do(self.images)
+            self.image = None if self.is_masked and first and first.id == current else first
         if self.hides_identities and (self.is_blind, self.is_masked) != before:
             self.jobs.cancel()
             self.notice = ""
