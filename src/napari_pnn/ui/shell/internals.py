@@ -23,6 +23,11 @@ def canvas(viewer: Viewer) -> QWidget:
     return viewer.window._qt_viewer.canvas.native
 
 
+def viewer_area(viewer: Viewer) -> QWidget:
+    """The canvas with its sliders."""
+    return main_window(viewer).centralWidget()
+
+
 def visual(viewer: Viewer, layer: layers.Layer) -> Node:
     """What draws the layer. Its children are placed in the layer's pixels, x first."""
     return viewer.window._qt_viewer.canvas.layer_to_visual[layer].node

@@ -1,0 +1,62 @@
+"""The middle of the window, where a strip or a gallery can take the place of the image."""
+
+from qtpy.QtCore import QEvent, QObject, Qt, Signal
+from qtpy.QtWidgets import QVBoxLayout, QWidget
+
+from napari_pnn.ui.shell import internals
+from napari_pnn.ui.shell.main_window import MainWindow
+
+
+class Stage(QObject):
+    """Get it from `MainWindow.part`. It lies over napari's canvas, which still hears the keys.
+
+    What is shown on it stays its owner's, who takes it off again when its page is left.
+    """
+
+    changed = Signal()
+
+    def __init__(self, main_window: MainWindow) -> None:
+        super().__init__(main_window)
+        self.content: QWidget | None = None
+        self._main_window = main_window
+        self._under = internals.viewer_area(main_window.viewer)
+        self._frame = QWidget(self._under, objectName="stage")
+        self._frame.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        self._frame.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
+        self._frame.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self._frame.setFocusProxy(internals.canvas(main_window.viewer))
+        self._frame.hide()
+        self._column = QVBoxLayout(self._frame)
+        self._column.setContentsMargins(0, 0, 0, 0)
+        self._under.installEventFilter(self)
+
+    def show(self, content: QWidget) -> None:
+        """In place of whatever was there."""
+        if content is not self.content:
+            self._clear()
+            self.content = content
+            self._column.addWidget(content)
+            self._frame.setGeometry(self._under.rect())
+            content.show()
+            self._frame.show()
+            self._frame.raise_()
+            self._main_window.focus_canvas()
+            self.changed.emit()
+
+    def remove(self, content: QWidget | None) -> None:
+        """Bring the image back, unless something else has taken the stage since."""
+        if content is self.content and content is not None:
+            self._clear()
+            self._frame.hide()
+            self.changed.emit()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Resize:
+            self._frame.setGeometry(self._under.rect())
+        return False
+
+    def _clear(self) -> None:
+        if self.content is not None:
+            self._column.removeWidget(self.content)
+            self.content.hide()
+            self.content = None
