@@ -90,8 +90,9 @@ def test_fields_have_their_own_models_radius_and_words(tmp_path):
         with pytest.raises(InputError, match="finds spines"):
             models.use_model(study, SHIPPED_MODELS / "spines")
         models.use_model(study, altered_model(tmp_path / "coarse", name="Mine", pixel_um=2.0))
-        names = {model.card.name for model in models.list_models(study)}
-        assert "Mine" in names and "Spines" not in names
+        listed = [model.card for model in models.list_models(study)]
+        assert "Mine" in [card.name for card in listed]
+        assert read_card(SHIPPED_MODELS / "spines") not in listed
         taught = teach(study, architecture="window3", steps=1)
         assert read_card(taught.folder).pixel_um > 1 and "25 nets" in taught.summary
         assert "within 10 µm" in evaluate_model(study).summary

@@ -1,6 +1,6 @@
 """The commands for dendritic spines."""
 
-from argparse import Namespace
+from argparse import BooleanOptionalAction, Namespace
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +18,11 @@ def register(commands: options.Commands) -> None:
     parser.add_argument("paths", metavar="IMAGE... | STUDY", nargs="+")
     parser.add_argument("--out", metavar="CSV", type=Path, help="where the points of images go")
     options.add_model_choice(parser)
+    parser.add_argument(
+        "--over-shaft",
+        action=BooleanOptionalAction,
+        help="also count spines that lie over the shaft; a study keeps this choice",
+    )
     options.add_read_options(parser)
     options.add_scheduler(parser)
 
@@ -38,7 +43,11 @@ def _detect(args: Namespace, progress: Progress) -> Outcome:
         with options.open_study(args.paths[0], args) as study:
             require_spines(study)
             return api.detect_study(
-                study, model=args.model, min_score=args.min_score, progress=progress
+                study,
+                model=args.model,
+                min_score=args.min_score,
+                over_shaft=args.over_shaft,
+                progress=progress,
             )
     if args.out is None:
         raise InputError(f"{args.paths[0]}: not a study; for images, name a table with --out")
@@ -47,6 +56,7 @@ def _detect(args: Namespace, progress: Progress) -> Outcome:
         args.paths,
         model=args.model,
         min_score=args.min_score,
+        over_shaft=bool(args.over_shaft),
         options=options.read_options(args),
         progress=progress,
     )

@@ -27,6 +27,8 @@ class ModelCard:
     scores: dict[str, float] = field(default_factory=dict)
     revision: int = 1
     """The revision of the architecture that the weights fit."""
+    learned: list[float] = field(default_factory=list)
+    """A rule learned from a study's decisions, as `rescoring.rescore` takes it."""
 
     def __post_init__(self) -> None:
         texts = (self.name, self.architecture, self.digest, self.data, self.credit)
@@ -42,6 +44,8 @@ class ModelCard:
             isinstance(score, int | float) for score in self.scores.values()
         ):
             raise ValueError("scores must map names to numbers")
+        if not isinstance(self.learned, list) or not all(abs(w) < 1e9 for w in self.learned):
+            raise ValueError("learned must be a list of numbers")
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n"

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, ClassVar, Self
 
@@ -21,6 +21,17 @@ class Kind(StrEnum):
     NETS = "nets"  # one cropped net an image
     FIELDS = "fields"  # whole images in which nets are marked
     SPINES = "spines"
+
+
+class Role(StrEnum):
+    """What a point marks. Each role has its own channel, model, threshold and learned rule."""
+
+    PRIMARY = "primary"  # a spine or a net, as the study's kind says
+    CELL = "cell"
+
+
+OVER_SHAFT = "over the shaft"
+"""Why a point is excluded while the study does not count spines that lie over the shaft."""
 
 
 class Origin(StrEnum):
@@ -68,6 +79,7 @@ class Image(Record):
     path: str  # from the study's image folder, with forward slashes
     series: int
     channel: int
+    cell_channel: int | None = None
     time: int = 0
     fingerprint: str
     planes: int
@@ -99,6 +111,16 @@ class Image(Record):
         """For distances only: where the z step is unknown, planes count as 1 µm apart."""
         return np.array([self.z_um or 1.0, self.pixel_um, self.pixel_um])
 
+    @property
+    def roles(self) -> tuple[Role, ...]:
+        return (Role.PRIMARY,) if self.cell_channel is None else tuple(Role)
+
+    def stained(self, role: Role) -> Self:
+        """This image in the channel that shows the role's points."""
+        if role == Role.CELL and self.cell_channel is not None:
+            return replace(self, channel=self.cell_channel)
+        return self
+
     def plane_at(self, z: float) -> int:
         return min(max(round(z), 0), self.planes - 1)
 
@@ -109,7 +131,7 @@ class Image(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Point(Record):
-    """A spine or a net. It remembers where it first was, so that it is not proposed there again."""
+    """A spine, net or cell. It remembers where it first was, and is not proposed there again."""
 
     table = "points"
     json_columns = ("extras",)
@@ -125,6 +147,10 @@ class Point(Record):
     status: str
     score: float | None = None
     model: str | None = None
+    role: Role = Role.PRIMARY
+    features: str = field(default="", repr=False)  # the network's, as `rescoring.pack` gives them
+    over_shaft: bool = False  # the image cannot tell this spine from its shaft
+    unreviewed: bool = False  # it was accepted with all others, and nobody looked at it
     plane_inferred: bool = False  # it was imported without one
     tag: str = ""  # a spine's type, or a net's PV+, say
     excluded: str = ""  # the reason, if it is left out of analyses
@@ -149,8 +175,13 @@ class Point(Record):
         return self.status == Status.ACCEPTED and not self.excluded
 
     def is_undecided(self, threshold: float) -> bool:
-        """Whether this is a proposal that passes the score threshold and so awaits review."""
-        return self.status == Status.PROPOSED and (self.score is None or self.score >= threshold)
+        """Whether this is a proposal that the study's rule counts, and so awaits review."""
+        passes = self.score is None or self.score >= threshold
+        return self.status == Status.PROPOSED and passes and not self.excluded
+
+    def is_near_miss(self, threshold: float) -> bool:
+        """Whether this is a proposal that the study's rule does not count."""
+        return self.status == Status.PROPOSED and not self.is_undecided(threshold)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -187,10 +218,14 @@ class Detection(Record):
     """All that the model found in an image, before review: the source of automatic counts."""
 
     table = "detections"
-    json_columns = ("found",)
+    json_columns = ("found", "over_shaft")
 
     image_id: int
     model: str
     pixel_um: float
     z_um: float | None
-    found: list[list[float]]  # z, y, x, score
+    role: Role = Role.PRIMARY
+    key: str = ""  # of all its inputs; format 1 had none, and no features
+    found: list[list[float]]  # z, y, x, and the network's own score
+    over_shaft: list[int] = field(default_factory=list)  # rows of `found`
+    features: str = field(default="", repr=False)  # of all rows, as `rescoring.pack` gives them

@@ -8,17 +8,32 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import numpy as np
 from natsort import natsorted
 
+from napari_pnn.detector.rescoring import rescore, unpack
 from napari_pnn.errors import InputError
+from napari_pnn.study.cache import digest
 from napari_pnn.study.database import Database, quoted
 from napari_pnn.study.history import ActionKind, History, R
 from napari_pnn.study.ratings import Rounds
-from napari_pnn.study.records import Detection, Image, ImportedLabel, Kind, Point, Position, Shape
-from napari_pnn.study.settings import Settings
+from napari_pnn.study.records import (
+    OVER_SHAFT,
+    Detection,
+    Image,
+    ImportedLabel,
+    Kind,
+    Point,
+    Position,
+    Role,
+    Shape,
+)
+from napari_pnn.study.settings import Rule, Settings
 
 STUDY_FILE = "study.sqlite"
 _ANY_COPY = "study*.sqlite"
+_DETECTION_METHOD = 1
+"""Raise it when a model's detections change, so that the stored ones count as outdated."""
 Section = TypeVar("Section")
 
 
@@ -116,6 +131,9 @@ class Study:
     def settings(self) -> Settings:
         return self.settings_for(Settings)
 
+    def rule(self, role: Role = Role.PRIMARY) -> Rule:
+        return self.settings.rule(role)
+
     def settings_for(self, section: type[Section]) -> Section:
         """The settings that a dataclass names. `Edit.set` changes them."""
         stored = dict(map(tuple, self._database.query("SELECT id, value FROM settings")))
@@ -133,38 +151,62 @@ class Study:
     def image(self, image_id: int) -> Image:
         return self._select(Image, "WHERE id = ?", image_id)[0]
 
-    def points(self, image: Image | None = None) -> list[Point]:
-        return self.records(Point, image)
+    def points(self, image: Image | None = None, role: Role = Role.PRIMARY) -> list[Point]:
+        if image is None:
+            return self._points("WHERE role = ? ORDER BY id", role)
+        return self._points("WHERE image_id = ? AND role = ? ORDER BY id", image.id, role)
 
     def accepted_values(self, *columns: str) -> list[tuple[Any, ...]]:
-        """Those columns of all accepted points, without the cost of a record for each."""
-        sql = f"SELECT {quoted(columns)} FROM points WHERE status = 'accepted' ORDER BY id"
-        return list(map(tuple, self._database.query(sql)))
+        """Those columns of all accepted spines or nets, without the cost of a record for each."""
+        accepted = "WHERE status = 'accepted' AND role = 'primary' ORDER BY id"
+        rows = self._database.query(f"SELECT {quoted(columns)} FROM points {accepted}")
+        return list(map(tuple, rows))
 
     def points_with_ids(self, ids: Iterable[int]) -> list[Point]:
+        """Of any role."""
         among = "WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
-        return self._select(Point, among, json.dumps(list(ids)))
+        return self._points(among, json.dumps(list(ids)))
 
-    def points_near(self, image: Image, y: float, x: float, reach_px: float) -> list[Point]:
+    def points_near(
+        self, image: Image, y: float, x: float, reach_px: float, role: Role = Role.PRIMARY
+    ) -> list[Point]:
         """Those in a square around a place, on any plane."""
-        near = "WHERE image_id = ?1 AND abs(y - ?2) <= ?4 AND abs(x - ?3) <= ?4"
-        return self._select(Point, near, image.id, y, x, reach_px)
+        near = "WHERE image_id = ?1 AND abs(y - ?2) <= ?4 AND abs(x - ?3) <= ?4 AND role = ?5"
+        return self._points(near, image.id, y, x, reach_px, role)
 
     def imported_labels(self, image: Image | None = None) -> list[ImportedLabel]:
         return self.records(ImportedLabel, image)
 
-    def detection(self, image: Image) -> Detection | None:
-        return next(iter(self.records(Detection, image)), None)
+    def detection(self, image: Image, role: Role = Role.PRIMARY) -> Detection | None:
+        """The last one, even if it is outdated."""
+        runs = self._select(Detection, "WHERE image_id = ? AND role = ?", image.id, role)
+        return runs[0] if runs else None
 
-    def automatic_positions(self, image: Image) -> list[Position] | None:
-        """What the study's model found at the study's threshold, whatever people made of it.
+    def detection_key(self, image: Image, role: Role, model: str | None) -> str:
+        """All that a detection depends on. The rest of the rule is applied as it is read."""
+        return digest(_DETECTION_METHOD, image.stained(role).key, model)
 
-        None if that model has not looked at the image, or did so at another pixel size.
-        """
-        run, settings = self.detection(image), self.settings
-        if run is None or (run.model, run.pixel_um) != (settings.model, image.pixel_um):
+    def is_detected(self, image: Image, role: Role = Role.PRIMARY) -> bool:
+        """Whether the study's model has seen the image with its present pixels and calibration."""
+        inputs = "SELECT key, model, pixel_um, z_um FROM detections WHERE image_id = ? AND role = ?"
+        for key, *format_1_key in self._database.query(inputs, image.id, role):
+            model = self.rule(role).model
+            if key:
+                return bool(key == self.detection_key(image, role, model))
+            return format_1_key == [model, image.pixel_um, image.z_um]
+        return False
+
+    def automatic_positions(self, image: Image, role: Role = Role.PRIMARY) -> list[Position] | None:
+        """What the study's rule counts, whatever people made of it. None unless `is_detected`."""
+        if not self.is_detected(image, role) or (run := self.detection(image, role)) is None:
             return None
-        return [(z, y, x) for z, y, x, score in run.found if score >= settings.threshold]
+        rule, found = self.rule(role), np.reshape(run.found, (-1, 4))
+        if rule.learned and not run.key:
+            return None  # It has no features to apply the rule to.
+        scores = rescore(found[:, 3], unpack(run.features, len(found)), rule.learned)
+        counts = scores >= rule.threshold
+        counts[run.over_shaft] &= rule.over_shaft
+        return [(z, y, x) for z, y, x, _ in found[counts].tolist()]
 
     def shapes(self, role: str, image: Image | None = None) -> list[Shape]:
         return [shape for shape in self.records(Shape, image) if shape.role == role]
@@ -175,16 +217,29 @@ class Study:
             return self._select(kind, "ORDER BY id")
         return self._select(kind, "WHERE image_id = ? ORDER BY id", image.id)
 
-    def tallies(self, image: Image | None = None) -> dict[int, Tally]:
+    def tallies(self, image: Image | None = None, role: Role = Role.PRIMARY) -> dict[int, Tally]:
         """By image id; images without points are left out."""
+        rule = self.rule(role)
         rows = self._database.query(
             "SELECT image_id, sum(status = 'accepted'), sum(status = 'rejected'),"
-            " sum(status = 'proposed' AND (score IS NULL OR score >= ?)) FROM points"
-            f" {'WHERE image_id = ?' if image else ''} GROUP BY image_id",
-            self.settings.threshold,
+            " sum(is_open AND NOT is_rescored AND (score IS NULL OR score >= ?1)),"
+            " group_concat(score, ' ') FILTER (WHERE is_open AND is_rescored),"
+            " group_concat(features, '') FILTER (WHERE is_open AND is_rescored)"
+            " FROM (SELECT *, model IS ?2 AND ?3 AND features != '' AS is_rescored,"
+            "  status = 'proposed' AND excluded = '' AND (?4 OR NOT over_shaft) AS is_open"
+            f"  FROM points WHERE role = ?5 {'AND image_id = ?6' if image else ''})"
+            " GROUP BY image_id",
+            *(rule.threshold, rule.model, bool(rule.learned), rule.over_shaft, role),
             *([image.id] if image else []),
         )
-        return {image_id: Tally(*counts) for image_id, *counts in rows}
+        tallies = {}
+        for image_id, accepted, rejected, undecided, scores, features in rows:
+            if scores:
+                own = np.array(scores.split(), float)
+                new = rescore(own, unpack(features, len(own)), rule.learned)
+                undecided += int((new >= rule.threshold).sum())
+            tallies[image_id] = Tally(accepted, rejected, undecided)
+        return tallies
 
     def fact(self, name: str) -> Any:
         stored = self._database.value("SELECT value FROM facts WHERE name = ?", name)
@@ -199,11 +254,34 @@ class Study:
         rows = self._database.query(f"SELECT * FROM {kind.table} {clause}", *values)
         return [kind.from_row(row) for row in rows]
 
+    def _points(self, clause: str, *values: object) -> list[Point]:
+        """Points as the study's rule has them. Rows keep the network's own scores, so that a new
+        rule, or its undo, reaches every point at once."""
+        query = f"SELECT * FROM points {clause}"
+        rows, settings = list(map(dict, self._database.query(query, *values))), self.settings
+        for role in Role:
+            rule = settings.rule(role)
+            own = [row for row in rows if row["role"] == role]
+            for row in own:
+                if row["over_shaft"] and not rule.over_shaft:
+                    row["excluded"] = row["excluded"] or OVER_SHAFT
+            if rule.learned:
+                _apply_learned(rule, [r for r in own if r["features"] and r["model"] == rule.model])
+        return list(map(Point.from_row, rows))
+
     def _folder_holding(self, path: str) -> Path:
         if self._image_folders[0] != (ways := self.fact("image_folder")):
             self._image_folders = ways, [(self.folder / way).resolve() for way in ways]
         folders = self._image_folders[1]
         return next((folder for folder in folders if (folder / path).exists()), folders[0])
+
+
+def _apply_learned(rule: Rule, rows: list[dict[str, Any]]) -> None:
+    features = unpack("".join(row["features"] for row in rows), len(rows))
+    scores = rescore(np.array([row["score"] for row in rows]), features, rule.learned)
+    label = rule.label
+    for row, score in zip(rows, scores.tolist(), strict=True):
+        row.update(score=score, model=label)
 
 
 def refuse_existing(folder: Path) -> None:

@@ -207,8 +207,8 @@ class TeachPage(Panel):
         self._show_training()
 
     def _switch(self) -> None:
-        with self.workspace.editing() as study:
-            models.switch_model(study, self._chosen.folder)
+        study, folder = self.workspace.study, self._chosen.folder
+        self.workspace.run("Checking the model", models.switch_model, study, folder)
 
     def _ask_to_give(self) -> None:
         folder = self._chosen.folder

@@ -17,7 +17,7 @@ from napari_pnn.workflows.common.outcome import counted, noting, require_some
 from napari_pnn.workflows.learning.matching import ENOUGH_LABELS, Marks, mark_model
 from napari_pnn.workflows.learning.reviewed_images import TARGETS, Target, lessons_of
 from napari_pnn.workflows.learning.trainings import seen_by
-from napari_pnn.workflows.points.models import find_model, threshold_of
+from napari_pnn.workflows.points.models import find_model, rule_of
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def evaluate_model(
 ) -> Evaluation:
     """Run a model, by default the study's, on every reviewed image. The study does not change."""
     folder, lessons = find_model(model, study), lessons_of(study)
-    target, threshold = TARGETS[study.kind], threshold_of(study, folder)
+    target, threshold = TARGETS[study.kind], rule_of(study, folder).threshold
     if radius_um is not None:
         check_size("radius", radius_um)
         target = replace(target, radius_um=radius_um)

@@ -21,7 +21,7 @@ from napari_pnn.workflows.learning.comparison import Comparison, Split, compare,
 from napari_pnn.workflows.learning.matching import ENOUGH_LABELS, mark_model, tuned_threshold
 from napari_pnn.workflows.learning.reviewed_images import TARGETS, Lesson, lessons_of
 from napari_pnn.workflows.learning.trainings import Training, remember, seen_by, trainings
-from napari_pnn.workflows.points.models import find_model, keep_model, switch_model, threshold_of
+from napari_pnn.workflows.points.models import find_model, keep_model, rule_of, switch_model
 
 if TYPE_CHECKING:
     from napari_pnn.detector.model import Model
@@ -167,7 +167,7 @@ def _test(
         stack = load_stack(study, lesson.image)
         before, after = (mark_model(model, lesson, stack, target, device) for model in (old, new))
         pairs.append((before, after))
-    thresholds = threshold_of(study, find_model(None, study)), new.card.threshold
+    thresholds = rule_of(study, find_model(None, study)).threshold, new.card.threshold
     return compare(pairs, thresholds, target, parts.is_by_animal) if pairs else None
 
 

@@ -1,25 +1,28 @@
 """Which model a study detects with, which others it could, and how they pass between labs."""
 
+import filecmp
 import re
 import shutil
 import tempfile
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from napari_pnn.detector.card import CARD_FILE, SHIPPED_MODELS, ModelCard, read_card
 from napari_pnn.errors import InputError
 from napari_pnn.formats.access import opened
 from napari_pnn.progress import Progress, silent
+from napari_pnn.study.cache import digest
 from napari_pnn.study.history import ActionKind
-from napari_pnn.study.records import Kind
+from napari_pnn.study.records import Kind, Role
+from napari_pnn.study.settings import Rule, rule_settings
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import Outcome, noting
 from napari_pnn.workflows.common.output import output_file
 
-DEFAULT_MODELS = {Kind.SPINES: "spines", Kind.FIELDS: "nets"}
 _TOO_COARSE_FOR_SPINES_UM = 0.45
+_OTHER_TERMS = 4  # of a learned rule: the score, two geometric features and the constant
 _LARGEST_FILE_MB = 200
 
 
@@ -35,13 +38,23 @@ class ListedModel:
         return f"{card.architecture}, threshold {card.threshold:.2f}. From {data}."
 
 
-def find_model(name: str | Path | None, study: Study | None = None) -> Path:
+def default_model(kind: Kind, role: Role = Role.PRIMARY) -> Path:
+    if kind is Kind.SPINES:
+        return SHIPPED_MODELS / "spines"
+    cells = SHIPPED_MODELS / "cells"
+    return cells if role == Role.CELL and cells.is_dir() else SHIPPED_MODELS / "nets"
+
+
+def find_model(
+    name: str | Path | None, study: Study | None = None, role: Role = Role.PRIMARY
+) -> Path:
     """The folder of a model, given by its path or by its name in the study or the package."""
-    if name is None and study and study.settings.model:
-        return study.models_folder / study.settings.model
-    if study and study.kind not in DEFAULT_MODELS:
+    if study and study.kind is Kind.NETS:
         raise InputError(f"{study.folder}: its nets are cropped, so it has no use for a model")
-    name = name or DEFAULT_MODELS[study.kind if study else Kind.SPINES]
+    if not name:
+        if study and (in_use := study.rule(role).model):
+            return study.models_folder / in_use
+        return default_model(study.kind if study else Kind.SPINES, role)
     places = [*([study.models_folder] if study else []), SHIPPED_MODELS, Path()]
     for folder in (place / name for place in places):
         if folder.is_dir():
@@ -53,63 +66,81 @@ def find_model(name: str | Path | None, study: Study | None = None) -> Path:
     raise InputError(f"{name}: no such model{hint}")
 
 
-def list_models(study: Study) -> list[ListedModel]:
+def list_models(study: Study, role: Role = Role.PRIMARY) -> list[ListedModel]:
     """The study's own models and the shipped ones that suit it. Unreadable ones are left out."""
-    in_use = study.settings.model
+    in_use = find_model(None, study, role)
     listed: dict[str, ListedModel] = {}
     for folder in [*sorted(study.models_folder.glob("[!.]*")), *sorted(SHIPPED_MODELS.iterdir())]:
         with noting([]):
-            card = suitable_card(study, folder)
-            is_default = folder == SHIPPED_MODELS / DEFAULT_MODELS[study.kind]
-            is_in_use = folder == study.models_folder / in_use if in_use else is_default
-            if _name_of(card) not in listed or is_in_use:
-                listed[_name_of(card)] = ListedModel(folder, card, is_in_use)
+            card = suitable_card(study.kind, folder)
+            if card.to_json() not in listed or folder == in_use:
+                listed[card.to_json()] = ListedModel(folder, card, folder == in_use)
     return list(listed.values())
 
 
-def suitable_card(study: Study, folder: Path) -> ModelCard:
-    """A model's card, if it looks for what the study holds. Its scale tells what that is."""
+def suitable_card(kind: Kind, folder: Path) -> ModelCard:
+    """A model's card, if it looks for what such a study holds. Its scale tells what that is."""
     card = read_card(folder)
-    kind = Kind.FIELDS if card.pixel_um >= _TOO_COARSE_FOR_SPINES_UM else Kind.SPINES
-    if kind is not study.kind:
-        raise InputError(f"{folder}: this model finds {DEFAULT_MODELS[kind]}, unlike the study")
+    finds_spines = card.pixel_um < _TOO_COARSE_FOR_SPINES_UM
+    if finds_spines != (kind is Kind.SPINES):
+        finds, wanted = ("spines", "nets") if finds_spines else ("nets", "spines")
+        raise InputError(f"{folder}: this model finds {finds}, not {wanted}")
     return card
 
 
-def threshold_of(study: Study, folder: Path) -> float:
-    """The study's threshold belongs to the study's model. Any other model brings its own."""
-    card, settings = suitable_card(study, folder), study.settings
-    return settings.threshold if _name_of(card) == settings.model else card.threshold
+def rule_of(study: Study, folder: Path, role: Role = Role.PRIMARY) -> Rule:
+    """The study's threshold and learned rule go with its model. Any other brings its own."""
+    card, rule = suitable_card(study.kind, folder), study.rule(role)
+    if (name := _place_of(study, card).name) == rule.model:
+        return rule
+    return replace(rule, model=name, threshold=card.threshold, learned=card.learned)
+
+
+def check_model(folder: Path) -> None:
+    """Refuse a model that cannot detect. This imports torch."""
+    from napari_pnn.detector.model import load_model
+
+    model = load_model(folder)
+    if len(model.card.learned) not in (0, model.network.width + _OTHER_TERMS):
+        raise InputError(f"{folder / CARD_FILE}: its learned rule belongs to another network")
 
 
 def keep_model(study: Study, folder: Path) -> Path:
-    """The study's copy of a model, made if there is none yet."""
-    copy = study.models_folder / _name_of(suitable_card(study, folder))
-    if not copy.is_dir():
+    """The study's copy of a model that loads. A copy that has been damaged is made again."""
+    from napari_pnn.detector.model import WEIGHTS_FILE
+
+    copy = _place_of(study, suitable_card(study.kind, folder))
+    check_model(folder)
+    files = [CARD_FILE, WEIGHTS_FILE]
+    if filecmp.cmpfiles(folder, copy, files, shallow=False)[0] != files:
         _copy_whole(folder, copy)
     return copy
 
 
-def use_model(study: Study, folder: Path) -> None:
-    """Make a model the study's own, with its threshold.
+def use_model(study: Study, folder: Path, role: Role = Role.PRIMARY) -> None:
+    """Make a model the study's own, with its threshold and its learned rule.
 
     The study keeps a copy, so that its last image is detected like its first even if the
     plugin has been updated in between.
     """
-    name = keep_model(study, folder).name
-    if name != (previous := study.settings.model):
-        with study.history.edit(
-            f"Use the model {name}", ActionKind.RULE, undoable=previous is not None
-        ) as edit:
-            edit.set(model=name, threshold=read_card(folder).threshold)
+    name, card = keep_model(study, folder).name, read_card(folder)
+    if name != (previous := study.rule(role).model):
+        action = f"Use the model {name}{' for cells' * (role == Role.CELL)}"
+        rule = {"model": name, "threshold": card.threshold, "learned": card.learned or None}
+        with study.history.edit(action, ActionKind.RULE, undoable=previous is not None) as edit:
+            edit.set(**rule_settings(role, **rule))
 
 
-def switch_model(study: Study, folder: Path) -> None:
+def switch_model(
+    study: Study, folder: Path, role: Role = Role.PRIMARY, *, progress: Progress = silent
+) -> Outcome:
     """Like `use_model`, but undo has a model to go back to even if none has detected yet."""
-    suitable_card(study, folder)
-    if study.settings.model is None:
-        use_model(study, find_model(None, study))
-    use_model(study, folder)
+    progress(0, "Checking the model")
+    keep_model(study, folder)
+    if study.rule(role).model is None:
+        use_model(study, find_model(None, study, role), role)
+    use_model(study, folder, role)
+    return Outcome(f"The study now uses “{read_card(folder).name}”.")
 
 
 def give_model(folder: Path, file: str | Path, *, progress: Progress = silent) -> Outcome:
@@ -124,7 +155,7 @@ def give_model(folder: Path, file: str | Path, *, progress: Progress = silent) -
 def take_model(study: Study, source: str | Path, *, progress: Progress = silent) -> Outcome:
     """Check a colleague's model, a zip file or a folder, and add it to the study's list."""
     progress(0, "Checking the model")
-    from napari_pnn.detector.model import WEIGHTS_FILE, load_model
+    from napari_pnn.detector.model import WEIGHTS_FILE
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(source)
@@ -132,16 +163,20 @@ def take_model(study: Study, source: str | Path, *, progress: Progress = silent)
             folder = Path(scratch)
             _unpack(Path(source), (CARD_FILE, WEIGHTS_FILE), folder)
         try:
-            card = load_model(folder).card
-            keep_model(study, folder)
+            card = read_card(keep_model(study, folder))
         except InputError as error:  # The user has never heard of the scratch folder.
             raise InputError(str(error).replace(scratch, str(source))) from error
     return Outcome(f"Added “{card.name}” to the study's models. It is not in use yet.")
 
 
-def _name_of(card: ModelCard) -> str:
-    """A folder name. Cards come from other people, so their text must not steer a path."""
-    return re.sub(r"\W+", "-", f"{card.name[:40]}-{card.digest[:12]}").strip("-")
+def _place_of(study: Study, card: ModelCard) -> Path:
+    """Where the study keeps a model. The same weights under another card are another model."""
+    # Cards come from other people, so their text must not steer a path.
+    name = re.sub(r"\W+", "-", f"{card.name[:40]}-{card.digest[:12]}").strip("-")
+    with noting([]):
+        if read_card(study.models_folder / name) != card:
+            name += f"-{digest(card.to_json())[:6]}"
+    return study.models_folder / name
 
 
 def _unpack(file: Path, names: tuple[str, ...], folder: Path) -> None:
@@ -161,6 +196,7 @@ def _copy_whole(source: Path, target: Path) -> None:
     draft = target.with_name(f".{target.name}")
     try:
         shutil.copytree(source, draft, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        shutil.rmtree(target, ignore_errors=True)
         draft.rename(target)
     except OSError as error:
         raise InputError(f"{target}: cannot keep a copy of the model here ({error})") from error

@@ -11,6 +11,7 @@ from napari_pnn.study.records import Kind, Point, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.studies import change_settings
 from napari_pnn.workflows.common.outcome import counted
+from napari_pnn.workflows.points.review import acceptance
 
 _NET_TAGS = ("PV+", "PV−")
 _SPINE_TAGS = ("thin", "stubby", "mushroom", "filopodium")
@@ -58,5 +59,6 @@ def include_points(study: Study, points: Sequence[Point]) -> None:
 def _note(study: Study, points: Sequence[Point], action: str, **values: str) -> None:
     with study.history.edit(action) as edit:
         for point in points:
-            status = {"status": Status.ACCEPTED} if point.status == Status.PROPOSED else {}
-            edit.update(point, **values, **status)
+            accepts = point.status == Status.PROPOSED or values.get("excluded") == ""
+            accepts &= point.status != Status.REJECTED
+            edit.update(point, **values, **(acceptance(point) if accepts else {}))
