@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import napari_pnn as pnn
+from napari_pnn.study.days import LinkCorrection
 from napari_pnn.study.dendrites import Dendrite
-from napari_pnn.study.mends import Mend
 from tests.builders import state
 
 FORMATS = sorted((Path(__file__).parent / "fixtures").iterdir())
@@ -34,7 +34,11 @@ def test_a_study_gives_the_tables_that_it_gave(stored, tmp_path, kind):
 
 def test_a_study_keeps_its_drawings_its_model_and_its_history(stored):
     with pnn.Study(stored / "spines") as study:
-        drawn = study.records(Dendrite), study.records(Mend), study.shapes("complete region")
+        drawn = (
+            study.records(Dendrite),
+            study.records(LinkCorrection),
+            study.shapes("complete region"),
+        )
         assert [len(each) for each in drawn] == [1, 1, 1]
         assert study.history.redo().action == "Add 1 point"
         latest = state(study)

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,14 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.tracking import link_f1
-from napari_pnn import InputError, track_files, track_study
+from napari_pnn import InputError, Study, new_study, track_files, track_study
 from napari_pnn.spines.registration import register
 from napari_pnn.spines.tracking import link, number_tracks
 from napari_pnn.study.records import Status
-from napari_pnn.workflows.points import review
-from napari_pnn.workflows.spines.days.sites import register_site, sites_of
-from napari_pnn.workflows.spines.days.time_series import Course, mend
+from napari_pnn.workflows.points import review, tags
+from napari_pnn.workflows.spines import editing
+from napari_pnn.workflows.spines.days.sites import make_site, register_site, sites_of
+from napari_pnn.workflows.spines.days.time_series import TimeSeries, correct_link
+from napari_pnn.workflows.spines.days.turnover import turnover_measures, turnover_tables
 from tests.days.scenes import VOXEL, first_day, inside, later_day, three_days
+from tests.spines.scenes import SPINES, UPPER, two_dendrite_study
 
 
 @pytest.fixture
@@ -79,19 +84,46 @@ def test_a_day_that_nobody_completed_gives_no_rates(study, tmp_path):
     tracks, turnover, _ = tables(study, tmp_path / "out")
     assert turnover.turnover.isna().tolist() == [False, True]
     assert turnover.not_reviewed.tolist() == [0, 10]
-    assert (tracks.since_last == "not reviewed").sum() == 1
+    assert (tracks.since_last == "not reviewed").sum() == 9
+    assert (tracks.until_next == "lost").sum() == 2
 
 
-def test_a_mend_holds_until_it_is_undone_or_its_point_goes(study):
+def test_a_spine_excluded_on_one_day_is_neither_lost_nor_gained_and_days_may_be_alike(tmp_path):
+    with two_dendrite_study(tmp_path, ["g/m/0.tif"]) as study:
+        for name in ("1.tif", "2.tif"):
+            shutil.copy(tmp_path / "images/g/m/0.tif", tmp_path / "images/g/m" / name)
+    new_study(tmp_path / "days", tmp_path / "images", "spines")
+    with Study(tmp_path / "days") as study:
+        make_site(study, study.images())
+        for image in study.images():
+            review.revise(study, image, add=SPINES)
+            editing.trace_dendrite(study, image, UPPER)
+            review.mark_complete(study, image)
+        tags.exclude_points(study, study.points(study.images()[1])[:2], "blurred")
+        found = turnover_tables(study, [])
+    counts = ["stable", "gained", "lost", "excluded"]
+    assert found.turnover[counts].values.tolist() == [[4, 0, 0, 2]] * 2
+    assert found.turnover_by_dendrite[counts].values.tolist() == [[2, 0, 0, 0], [2, 0, 0, 2]] * 2
+    assert found.survival[["at_risk", "survival"]].values.tolist() == [[4, 1], [4, 1]]
+    assert found.tracks["change_in_head_diameter_um"].dropna().tolist() == [0] * 4
+
+
+def test_an_animal_s_turnover_is_all_its_changes_over_all_its_spines(study):
+    measures = {one.name: one for one in turnover_measures(turnover_tables(study, []))}
+    assert measures["turnover"].means(["animal"])["value"].item() == pytest.approx(5 / 37)
+    assert measures["lost_share"].means(["animal"])["value"].item() == pytest.approx(3 / 19)
+
+
+def test_a_corrected_link_holds_until_it_is_undone_or_its_point_goes(study):
     registered = register_site(study, sites_of(study.images())[0])
-    before = Course.of(study, registered)
-    lost, gained = before.points[0][0], before.points[1][-1]
-    mend(study, lost, gained, is_same=True)
-    assert (0, 8) in Course.of(study, registered).intervals[0].links
+    before = TimeSeries.of(study, registered)
+    lost, gained = before.days[0].points[0], before.days[1].points[-1]
+    correct_link(study, lost, gained, is_same=True)
+    assert (0, 8) in TimeSeries.of(study, registered).intervals[0].links
     review.decide(study, [gained], Status.REJECTED)
-    assert len(Course.of(study, registered).intervals[0].links) == 8
+    assert len(TimeSeries.of(study, registered).intervals[0].links) == 8
     study.history.undo(), study.history.undo()
-    assert Course.of(study, registered).tracks == before.tracks
+    assert TimeSeries.of(study, registered).tracks == before.tracks
 
 
 def test_a_table_comes_back_whole_with_tracks(study, tmp_path):

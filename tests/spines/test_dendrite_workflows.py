@@ -10,17 +10,18 @@ from napari_pnn.cli import main
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.formats.swc import read_swc
 from napari_pnn.study.dendrites import Dendrite
-from napari_pnn.study.records import Status
+from napari_pnn.study.records import Origin, Status
 from napari_pnn.workflows.cohort.animals import calibrate
 from napari_pnn.workflows.cohort.studies import change_settings
 from napari_pnn.workflows.export.exporting import image_table
 from napari_pnn.workflows.learning.reviewed_images import lessons_of
 from napari_pnn.workflows.points import detection, review, tags
 from napari_pnn.workflows.spines import editing, measuring
-from napari_pnn.workflows.spines.analysis import analyse_spines
+from napari_pnn.workflows.spines.analysis import analyse_spines, spine_tables
 from napari_pnn.workflows.spines.layout import Layout
 from napari_pnn.workflows.spines.proposing import propose_dendrites
 from napari_pnn.workflows.spines.swc_files import export_swc, import_swc
+from napari_pnn.workflows.spines.tables import spine_measures
 from tests.spines.scenes import HEADS, LOWER, SPINES, UPPER, draw, recorded, two_dendrite_study
 
 FAR = (4, 100, 150)
@@ -95,6 +96,30 @@ def test_groups_are_compared_on_animals_within_a_column(tmp_path):
     test = pd.read_csv(tmp_path / "out/tables/reviewed-tests.csv").iloc[0]
     assert (test["subset"], test["measure"], test["animals_a"]) == ("apical", "spines_per_um", 2)
     assert test["difference"] == pytest.approx(2 / 26, rel=0.01)
+
+
+def test_an_animal_s_density_is_all_its_spines_over_all_its_length(study):
+    a, _ = study.images()
+    review.revise(study, a, add=SPINES[:5])
+    for ends in (UPPER, LOWER):
+        editing.mark_dendrite_complete(study, editing.trace_dendrite(study, a, ends))
+    tables = analyse_spines(study).tables
+    tested = spine_measures(tables)[0].means(["group", "animal"])["value"].item()
+    assert tested == tables.animals["reviewed_per_um"][0] == pytest.approx(5 / 46, rel=0.005)
+
+
+def test_a_bare_fibre_that_nobody_saw_is_not_reviewed_and_takes_no_spine(study):
+    a, _ = study.images()
+    crossing = [(4, 0, 125), (4, 199, 125)]  # nearer to the second spine than its dendrite is
+    with study.history.edit("Propose") as edit:
+        editing.add_dendrites(study, edit, a, [[UPPER], [crossing]], Origin.MODEL)
+    review.revise(study, a, add=SPINES[:4])
+    review.mark_complete(study, a)
+    tables = spine_tables(study, [a], [])
+    assert tables.dendrites["complete"].tolist() == [True, False]
+    assert tables.animals["reviewed_per_um"].item() == pytest.approx(4 / 26, rel=0.005)
+    editing.mark_dendrite_complete(study, study.records(Dendrite)[1])
+    assert spine_tables(study, [a], []).animals["reviewed_length_um"].item() > 45
 
 
 def test_automatic_counts_of_another_scale_or_model_are_missing_in_every_table(study):

@@ -1,6 +1,6 @@
 """A study's dendrites, and the settings by which their spines are measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,7 +15,7 @@ class Dendrite(Record):
     """An unbranched stretch. Like a point, it is proposed until a person edits or completes it."""
 
     table = "dendrites"
-    json_columns = ("legs",)
+    json_columns = ("legs", "labels")
 
     image_id: int
     number: int  # within its image; unlike the id, it gives nothing away while counting blind
@@ -23,6 +23,7 @@ class Dendrite(Record):
     origin: str
     status: str
     complete: bool = False  # every spine on it has an accepted point
+    labels: dict[str, str] = field(default_factory=dict)  # by column, as an image's `extras`
 
     @property
     def waypoints(self) -> np.ndarray:
@@ -31,6 +32,29 @@ class Dendrite(Record):
     @property
     def path(self) -> np.ndarray:
         return np.array([self.legs[0][0], *(node for leg in self.legs for node in leg[1:])])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attachment(Record):
+    """That a spine belongs to this dendrite, whichever is nearest."""
+
+    table = "attachments"
+
+    image_id: int
+    point_id: int
+    dendrite_id: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Soma(Record):
+    """The centre of a cell body, in pixels."""
+
+    table = "somata"
+
+    image_id: int
+    z: float
+    y: float
+    x: float
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,18 @@ from matplotlib.transforms import Affine2D
 from napari.utils.theme import get_theme
 
 from napari_pnn.report.pane import recolour
+from napari_pnn.spines.turnover import Fate
 from napari_pnn.ui.shell.workspace import Workspace
 from napari_pnn.workflows.spines.days.sites import Registered
-from napari_pnn.workflows.spines.days.time_series import Course, Fate, mend
+from napari_pnn.workflows.spines.days.time_series import TimeSeries, correct_link
 
 _LOOKS = {
     Fate.STABLE: ("o", "#56B4E9", "stable"),
     Fate.GAINED: ("^", "#00C08B", "gained"),
     Fate.LOST: ("v", "#E69F00", "lost by the next day"),
     Fate.OUT_OF_VIEW: ("s", "#BBBBBB", "out of view on the other day"),
+    Fate.NOT_REVIEWED: (".", "#BBBBBB", "not reviewed"),
+    Fate.EXCLUDED: ("x", "#BBBBBB", "excluded"),
 }
 _CLICK_PX = 10
 _HELP = (
@@ -52,10 +55,10 @@ class DaysView(FigureCanvasQTAgg):
 
     def refresh(self) -> None:
         if self._study is not None and self._study is self._workspace.study:
-            self.course = Course.of(self._study, self._registered)
+            self.course = TimeSeries.of(self._study, self._registered)
             self.places = [
                 self._aligned(day, np.reshape([point.position for point in points], (-1, 3)))
-                for day, points in enumerate(self.course.points)
+                for day, points in enumerate(one.points for one in self.course.days)
             ]
             self.chosen = None
             self._draw_marks()
@@ -95,7 +98,7 @@ class DaysView(FigureCanvasQTAgg):
         for day, (axes, places) in enumerate(zip(self.panels, self.places, strict=True)):
             sides = [each.later for each in course.intervals[:day][-1:]]
             sides += [each.earlier for each in course.intervals[day:][:1]]
-            fates = np.array([side.fates for side in sides], object)
+            fates = np.array(sides, object)
             for fate, (marker, colour, _) in _LOOKS.items():
                 has_it = (fates == fate).all(0) if fate is Fate.STABLE else (fates == fate).any(0)
                 self._marks += axes.plot(*places[has_it].T, marker, c=colour, mfc="none", ms=8)
@@ -121,12 +124,12 @@ class DaysView(FigureCanvasQTAgg):
             self._draw_marks()
 
     def _mend(self, earlier: Spot, later: Spot) -> None:
-        points = self.course.points
+        points = [day.points for day in self.course.days]
         is_linked = (earlier[1], later[1]) in self.course.intervals[earlier[0]].links
         one, other = points[earlier[0]][earlier[1]], points[later[0]][later[1]]
         self._workspace.show(other.image_id)  # so that Undo, which goes by the image, finds it
         with self._workspace.editing() as study:
-            mend(study, one, other, is_same=not is_linked)
+            correct_link(study, one, other, is_same=not is_linked)
 
     def _on_move(self, event: MouseEvent) -> None:
         if event.inaxes and self._grip is not None and event.button is MouseButton.RIGHT:

@@ -1,19 +1,22 @@
 """From a study's points to its tables and its report."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from napari_pnn.errors import MissingChoiceError
 from napari_pnn.progress import Progress, part, silent
+from napari_pnn.study.dendrites import Dendrite, DendriteSettings, Soma
+from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.animals import column_named
 from napari_pnn.workflows.common.columns import extra_columns
 from napari_pnn.workflows.common.outcome import Outcome, counted
 from napari_pnn.workflows.common.output import output_folder
-from napari_pnn.workflows.spines.layout import ready_to_measure
-from napari_pnn.workflows.spines.measuring import Census, measure_places
+from napari_pnn.workflows.spines.layout import Census, ready_to_measure
+from napari_pnn.workflows.spines.measuring import measure_places
 from napari_pnn.workflows.spines.proposing import propose_dendrites
-from napari_pnn.workflows.spines.tables import SpineTables, column_for
+from napari_pnn.workflows.spines.tables import BRANCH_ORDER, SpineTables, column_for
 
 _DECIMALS = 4
 
@@ -41,14 +44,11 @@ def analyse_spines(
     values groups are compared. `z_um` is for stacks whose z step is unknown.
     """
     images = ready_to_measure(study, study.images(), z_um)
-    by = by and column_for(_find_column(study, by))
+    by = by and find_column(study, by)
     problems = list(propose_dendrites(study, progress=part(progress, 0, 0.3)).problems)
-    with study.snapshot():
-        revision = study.history.revision
-        censuses = [Census.of(study, image) for image in images]
-    measured = measure_places(study, censuses, problems, part(progress, 0.3, 0.9))
-    tables = SpineTables.of(censuses, measured, by)
-    gaps = _gaps(tables, censuses)
+    revision = study.history.revision
+    tables = spine_tables(study, images, problems, by=by, progress=part(progress, 0.3, 0.9))
+    gaps = _gaps(study, tables)
     lengths = tables.dendrites["length_um"]
     lines = [
         f"{counted(int(tables.spines['dendrite'].count()), 'spine')} on "
@@ -70,19 +70,63 @@ def analyse_spines(
     return SpineAnalysis(" ".join(lines), problems, tables=tables, gaps=gaps, revision=revision)
 
 
+def spine_tables(
+    study: Study,
+    images: Sequence[Image],
+    problems: list[str],
+    *,
+    by: str | None = None,
+    progress: Progress = silent,
+) -> SpineTables:
+    """The tables of these images as they stand. Neither the study nor any file is written to."""
+    with study.snapshot():
+        censuses = [Census.of(study, study.image(image.id)) for image in images]
+    return SpineTables.of(censuses, measure_places(study, censuses, problems, progress), by)
+
+
+def spine_methods(study: Study, tables: SpineTables) -> list[str]:
+    """How dendrites were measured, as sentences for a paper's methods."""
+    reach_um = study.settings_for(DendriteSettings).spine_reach_um
+    ways = {
+        "manual": "traced along the brightest path between points that a person set",
+        "imported": "imported from SWC files",
+        "checked": "traced automatically and checked by a person",
+        "automatic": "traced automatically and not checked",
+    }
+    counts = tables.dendrites["tracing"].value_counts()
+    traced = "; ".join(f"{counts[key]:,} {way}" for key, way in ways.items() if key in counts)
+    sentences = [
+        f"We measured {counted(len(tables.dendrites), 'dendrite')} ({traced or 'none traced'}).",
+        "Their length was taken in three dimensions after smoothing the centreline.",
+        f"Each spine was assigned to the nearest centreline within {reach_um:g} µm, unless a "
+        "person chose another.",
+        "An animal's spine density is all its spines divided by all its dendritic length.",
+    ]
+    if BRANCH_ORDER in tables.dendrites:
+        sentences.append("Branch order and distance were taken along the tracing from the soma.")
+    return sentences
+
+
 def own_columns(study: Study) -> list[str]:
-    return sorted(extra_columns(study.images()))
+    """The columns of images and of dendrites by which an analysis can be split."""
+    labels = {name for dendrite in study.records(Dendrite) for name in dendrite.labels}
+    orders = {BRANCH_ORDER} if study.records(Soma) else set()
+    return sorted({*extra_columns(study.images()), *labels, *orders})
 
 
-def _find_column(study: Study, name: str) -> str:
+def find_column(study: Study, name: str) -> str:
+    """What the tables call one of `own_columns`."""
     columns = own_columns(study)
-    if (found := column_named(name, columns)) is not None:
-        return found
-    raise MissingChoiceError(f"{study.folder}: has no column {name!r}", "by", tuple(columns))
+    if (found := column_named(name, columns)) is None:
+        raise MissingChoiceError(f"{study.folder}: has no column {name!r}", "by", tuple(columns))
+    return found if found == BRANCH_ORDER and study.records(Soma) else column_for(found)
 
 
-def _gaps(tables: SpineTables, censuses: list[Census]) -> list[str]:
-    dendrites, images = tables.dendrites, len(censuses)
+def _gaps(study: Study, tables: SpineTables) -> list[str]:
+    dendrites, images = tables.dendrites, len(tables.images)
+    complete_images = tables.images.loc[tables.images["complete"], "image"]
+    is_open = dendrites["reviewed_count"].isna()
+    is_bare = is_open & dendrites["image"].isin(complete_images)
     cases = [
         (
             (tables.images["dendrites"] == 0).sum(),
@@ -95,12 +139,18 @@ def _gaps(tables: SpineTables, censuses: list[Census]) -> list[str]:
             "dendrites were traced automatically, and nobody has checked them",
         ),
         (
-            dendrites["reviewed_count"].isna().sum(),
+            is_bare.sum(),
+            len(dendrites),
+            "dendrites were traced automatically in a complete image and bear no spines, so they "
+            "are left out of the reviewed density: mark any that is a real dendrite complete",
+        ),
+        (
+            (is_open & ~is_bare).sum(),
             len(dendrites),
             "dendrites are not marked complete, and so have no reviewed density",
         ),
         (
-            sum(census.automatic is None for census in censuses),
+            sum(study.automatic_positions(image) is None for image in study.images()),
             images,
             "images have no automatic density: detect spines in them with the study's model",
         ),

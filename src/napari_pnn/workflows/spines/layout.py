@@ -1,15 +1,25 @@
 """The dendrites of one image, and which spines belong to which."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import cv2
 import numpy as np
 
 from napari_pnn.errors import MissingChoiceError
-from napari_pnn.spines.centrelines import WEIGHTS_APART, Assignment, Centreline, assign, is_near
-from napari_pnn.study.dendrites import Dendrite, DendriteSettings
+from napari_pnn.spines.branching import Branch, branches
+from napari_pnn.spines.centrelines import (
+    NO_DENDRITE,
+    WEIGHTS_APART,
+    Assignment,
+    Centreline,
+    assign,
+    is_near,
+)
+from napari_pnn.study.dendrites import Attachment, Dendrite, DendriteSettings, Soma
 from napari_pnn.study.records import Image, Point, Position, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.animals import calibrate
@@ -18,6 +28,7 @@ from napari_pnn.workflows.common.outcome import some_of
 
 SHORTEST_UM = 1.0
 _MASK_STEP_UM = 0.25
+_FEWEST_SPINES_PER_UM = 0.03  # on a dendrite that nobody checked; one stray point is too few
 
 
 @dataclass(frozen=True)
@@ -26,11 +37,26 @@ class Layout:
     dendrites: list[Dendrite]
     centrelines: list[Centreline]
     reach_um: float
+    attachments: Mapping[int, int] = field(default_factory=dict)
+    """By a point's id, the id of the dendrite that a person gave it to."""
+    somata: Sequence[Soma] = ()
+    bare: frozenset[int] = frozenset()
+    """The ids of a complete image's dendrites that nobody checked, and that bear no spines.
+
+    Such a fibre may be an axon. Completing the image says nothing about it.
+    """
 
     @classmethod
     def of(cls, study: Study, image: Image) -> Self:
         """People's dendrites come first, so that a proposal gives way where they overlap it."""
-        layout = cls(image, [], [], study.settings_for(DendriteSettings).spine_reach_um)
+        layout = cls(
+            image,
+            [],
+            [],
+            study.settings_for(DendriteSettings).spine_reach_um,
+            {one.point_id: one.dendrite_id for one in study.records(Attachment, image)},
+            study.records(Soma, image),
+        )
         stored = study.records(Dendrite, image)
         for status in (Status.ACCEPTED, Status.PROPOSED):
             for dendrite in (one for one in stored if one.status == status):
@@ -38,20 +64,54 @@ class Layout:
                 if status is Status.ACCEPTED or line.length_um >= SHORTEST_UM:
                     layout.dendrites.append(dendrite)
                     layout.centrelines.append(line)
+        if image.complete and any(one.status == Status.PROPOSED for one in layout.dendrites):
+            spines = [p.position for p in study.points(image) if p.status == Status.ACCEPTED]
+            return replace(layout, bare=layout._bare_fibres(spines))
         return layout
 
-    def assign(self, positions: Sequence[Position] | np.ndarray) -> Assignment:
-        """The assignment's `dendrite` counts through `dendrites`."""
+    def index(self, dendrite: Dendrite) -> int:
+        """Its place in `dendrites` and `centrelines`."""
+        return [one.id for one in self.dendrites].index(dendrite.id)
+
+    def assign(
+        self, positions: Sequence[Position] | np.ndarray, among: Sequence[int] | None = None
+    ) -> Assignment:
+        """By nearness alone. The assignment's `dendrite` counts through `dendrites`."""
         places_um = np.reshape(positions, (-1, 3)) * self.image.voxel_um
-        return assign(places_um, self.centrelines, self.reach_um)
+        numbers = range(len(self.dendrites)) if among is None else among
+        found = assign(places_um, [self.centrelines[n] for n in numbers], self.reach_um)
+        return replace(found, dendrite=np.array([*numbers, NO_DENDRITE])[found.dendrite])
+
+    def assign_points(self, points: Sequence[Point]) -> Assignment:
+        """As `assign`, but a person's choice holds, and a bare fibre takes no other's spines."""
+        positions = [point.position for point in points]
+        found = self.assign(positions)
+        if self.bare:
+            spiny = [n for n, one in enumerate(self.dendrites) if one.id not in self.bare]
+            better = self.assign(positions, spiny)
+            rows = better.dendrite != NO_DENDRITE
+            found.dendrite[rows], found.foot[rows] = better.dendrite[rows], better.foot[rows]
+        numbers = {dendrite.id: n for n, dendrite in enumerate(self.dendrites)}
+        for row, point in enumerate(points):
+            if (number := numbers.get(self.attachments.get(point.id, -1))) is not None:
+                apart = self.centrelines[number].points - point.position * self.image.voxel_um
+                found.dendrite[row] = number
+                found.foot[row] = np.linalg.norm(apart * WEIGHTS_APART, axis=1).argmin()
+        return found
 
     def spines_on(self, dendrite: Dendrite, points: Sequence[Point]) -> list[Point]:
         own = [n for n, one in enumerate(self.dendrites) if one.id == dendrite.id]
-        numbers = self.assign([point.position for point in points]).dendrite.tolist()
+        numbers = self.assign_points(points).dendrite.tolist()
         return [point for point, number in zip(points, numbers, strict=True) if number in own]
 
+    @cached_property
+    def branches(self) -> list[Branch | None]:
+        """For each dendrite, its place in the tree of a marked soma."""
+        places = np.reshape([(soma.z, soma.y, soma.x) for soma in self.somata], (-1, 3))
+        return branches(self.centrelines, places * self.image.voxel_um)
+
     def is_complete(self, dendrite: Dendrite) -> bool:
-        return bool(dendrite.complete or self.image.complete)
+        return bool(dendrite.complete or (self.image.complete and dendrite.id not in self.bare))
 
     def is_complete_at(self, positions: np.ndarray) -> np.ndarray:
         """Whether each position belongs to a dendrite that was itself marked complete."""
@@ -77,6 +137,24 @@ class Layout:
                 plane[beside] = self.is_complete_at(np.add(grid[beside], (z, 0, 0)))
                 mask[z] = cv2.resize(plane.reshape(coarse), mask.shape[:0:-1])
         return mask
+
+    def _bare_fibres(self, spines: Sequence[Position]) -> frozenset[int]:
+        """Where a fibre crosses a dendrite, it is nearest to a few of that one's spines.
+
+        So the spiniest dendrites choose first, and a proposal needs spines that none of them reach.
+        """
+        counts = Counter(self.assign(spines).dendrite.tolist())
+        proposed = [n for n, one in enumerate(self.dendrites) if one.status == Status.PROPOSED]
+        spiny = [n for n in range(len(self.dendrites)) if n not in proposed]
+        left = np.reshape(spines, (-1, 3))[self.assign(spines, spiny).dendrite == NO_DENDRITE]
+        bare = set()
+        for number in sorted(proposed, key=lambda n: -counts[n]):
+            is_own = self.assign(left, [number]).dendrite == number
+            if is_own.sum() >= _FEWEST_SPINES_PER_UM * self.centrelines[number].length_um:
+                left = left[~is_own]
+            else:
+                bare.add(self.dendrites[number].id)
+        return frozenset(bare)
 
 
 @dataclass(frozen=True)

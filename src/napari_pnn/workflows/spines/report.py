@@ -24,7 +24,7 @@ _ABOUT = {
 _METHODS = (
     "Dendrites were traced along the brightest path in three dimensions, and smoothed before their "
     "length was taken. Each spine was assigned to the nearest centreline within {reach:g} µm. An "
-    "animal's density is the mean over its dendrites. Head diameter was taken from the width of a "
+    "animal's density is all its spines over all its length. Head diameter is the width of a "
     "Gaussian fitted parallel to the shaft. The microscope's blur is only partly corrected for, so "
     "differences between small heads are understated. Heads that touch a neighbour, the "
     "shaft or the image's edge, or do not stand out of the noise, were left out of mean sizes. "
@@ -35,8 +35,8 @@ _ANIMAL_COLUMNS = {
     "dendrites": "Dendrites",
     "length_um": "Length (µm)",
     "reviewed_share": "Share reviewed",
-    "reviewed_dendrite_mean_per_um": "Reviewed spines per µm",
-    "automatic_dendrite_mean_per_um": "Automatic spines per µm",
+    "reviewed_per_um": "Reviewed spines per µm",
+    "automatic_per_um": "Automatic spines per µm",
     "reviewed_head_um": "Reviewed head (µm)",
     "automatic_head_um": "Automatic head (µm)",
 }
@@ -60,13 +60,10 @@ def write_spine_report(
 
 
 def compared_items(tables: SpineTables, source: str) -> pd.DataFrame:
-    """Dendrites' densities and spines' sizes together, so that one correction covers both."""
+    """Animals' densities and spines' sizes together, so that one correction covers both."""
     density = f"{source}_per_um"
-    dendrites = tables.dendrites.dropna(subset=density).rename(columns={density: "spines_per_um"})
-    spines = tables.automatic_spines
-    if source == "reviewed":
-        spines = tables.spines[tables.spines["reviewed"].astype(bool)]
-    return pd.concat([dendrites, averaged(spines)], ignore_index=True)
+    animals = tables.animals.dropna(subset=density).rename(columns={density: "spines_per_um"})
+    return pd.concat([animals, averaged(tables.counted(source))], ignore_index=True)
 
 
 def _comparison(tables: SpineTables, source: str, by: str | None, seed: int) -> Section:
@@ -77,7 +74,7 @@ def _comparison(tables: SpineTables, source: str, by: str | None, seed: int) -> 
     section = comparison.comparison_section(
         title, items, measures, name=source, noun="measurement", by=by, seed=seed
     )
-    about = f"{_ABOUT[source]} Density is measured once a dendrite, and size once a spine."
+    about = f"{_ABOUT[source]} Density is measured once an animal, and size once a spine."
     return Section(title, [Paragraph(about), *section.blocks])
 
 

@@ -1,41 +1,62 @@
 """The tables of spines, dendrites, images and animals.
 
 Reviewed and automatic numbers have columns of their own. One that nobody made is missing, not zero.
+Densities, mean sizes and shares are all means of `SpineTables.measures`, which the tests and the
+exports read too. So each number has one rule, and a new measure is added in one place.
 """
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from napari_pnn.spines.centrelines import NO_DENDRITE
+from napari_pnn.spines.centrelines import NO_DENDRITE, Assignment
 from napari_pnn.spines.measures import UNUSABLE_SIZE, Doubt
 from napari_pnn.stats.groups import ANIMAL, named
+from napari_pnn.stats.measures import Basis, Measure
 from napari_pnn.study.cache import Arrays
-from napari_pnn.study.records import Image, Origin, Point, Position, Status
-from napari_pnn.workflows.common.columns import (
-    LAB_SUFFIX,
-    POSITION_COLUMNS,
-    position_columns,
-    table_of,
-)
-from napari_pnn.workflows.spines.layout import SHORTEST_UM
-from napari_pnn.workflows.spines.measuring import SATURATED, Census
+from napari_pnn.study.records import Origin, Point, Position, Status
+from napari_pnn.workflows.common.columns import LAB_SUFFIX, POSITION_COLUMNS, position_columns
+from napari_pnn.workflows.spines.layout import SHORTEST_UM, Census, Layout
+from napari_pnn.workflows.spines.measuring import SATURATED
+
+
+class Size(NamedTuple):
+    """A column of the spine table that is averaged, and followed over days."""
+
+    column: str
+    mean: str
+    """Its mean's column in the other tables, after `reviewed_` or `automatic_`."""
+    label: str
+
+
+SIZES = (Size("head_diameter_um", "head_um", "Head diameter (µm)"),)
+SOURCES = {"reviewed": Basis.REVIEWED, "automatic": Basis.AUTOMATIC}
+SET_APART = "on no dendrite"
+BRANCH_ORDER = "branch_order"
 
 Row = dict[str, Any]
-SOURCES = ("reviewed", "automatic")
-SET_APART = "on no dendrite"
 _WHO = ("image", "animal", "group")
-_MEASURES = ("dendrite", "position_um", "head_diameter_um", "shaft_distance_um")
-_POINT = ("reviewed", "dendrite_complete", "type", "excluded", "id", "origin", "status", "score")
+_MEASURES = ("dendrite", "position_um", *(size.column for size in SIZES), "shaft_distance_um")
+_POINT = ("reviewed", "counted", "dendrite_complete", "excluded", "id", "origin", "status", "score")
 _COUNTS = ("reviewed_count", "automatic_count", "accepted", "rejected", "undecided")
 _DENSITIES = ("length_um", "reviewed_per_um", "automatic_per_um", "reviewed_share")
-_SIZES = ("reviewed_head_um", "automatic_head_um")
-_OTHERS = ("flags", "in_averages", "complete", "tracing", "set_apart", "images", "dendrites")
+_FROM_SOMA = (BRANCH_ORDER, "soma_distance_um")
+_OTHERS = ("type", "flags", "in_averages", "complete", "tracing", "set_apart")
+_OURS = {
+    *_WHO,
+    *_MEASURES,
+    *_POINT,
+    *_DENSITIES,
+    *_COUNTS,
+    *POSITION_COLUMNS,
+    *_FROM_SOMA,
+    *_OTHERS,
+}
+_OURS |= {"images", "dendrites", "spines_per_um"}
 _FAMILIES = ("reviewed_", "automatic_", "head_to_shaft_", "head_brightness_")
 _TRACING = {Origin.MANUAL: "manual", Origin.IMPORTED: "imported", Origin.MODEL: "checked"}
 
@@ -54,50 +75,129 @@ class SpineTables:
     def of(
         cls, censuses: Sequence[Census], measured: Mapping[int, Arrays], by: str | None = None
     ) -> Self:
-        """With `by`, one of the lab's own columns, an animal has a row for each of its values."""
+        """With `by`, a column of images or dendrites, an animal has a row for each value."""
         spines, automatic, dendrites, images = [], [], [], []
-        blanks = {column_for(name): "" for c in censuses for name in c.layout.image.extras}
         for census in censuses:
-            extras = {column_for(k): v for k, v in census.layout.image.extras.items()}
-            image = replace(census.layout.image, extras=blanks | extras)
-            at = dict(_place_rows(census, measured.get(image.id, {})))
-            own = [at[point.position] | _point_row(point) for point in census.spines]
-            found = [at[position] | {"reviewed": False} for position in census.automatic or ()]
-            spines += [(image, row) for row in own]
-            automatic += [(image, row) for row in found]
-            dendrites += [(image, row) for row in dendrite_rows(census)]
+            image = census.layout.image
+            who = {"image": image.name, "animal": image.animal, "group": image.group}
+            who |= _own_columns(image.extras)
+            own, found = _spine_rows(census, measured.get(image.id, {}))
+            spines += [who | row for row in own]
+            automatic += [who | row for row in found]
+            dendrites += [who | row for row in dendrite_rows(census)]
             apart = sum(row["dendrite"] is None for row in own)
-            images.append((image, {"complete": bool(image.complete), "set_apart": apart}))
-        table = partial(_table, own_columns=list(blanks))
-        channels = sorted({n for one in measured.values() for n in one if n.startswith("head_")})
-        measures = (*_WHO, *dict.fromkeys([*_MEASURES, *channels]), "flags", "in_averages")
-        spine_table = table(spines, (*measures, *_POINT, *POSITION_COLUMNS[1:]))
-        automatic_table = table(automatic, (*measures, "reviewed", *POSITION_COLUMNS[1:]))
-        heads = {
-            "reviewed": averaged(spine_table[spine_table["reviewed"].astype(bool)]),
-            "automatic": averaged(automatic_table),
+            images.append(who | {"complete": bool(image.complete), "set_apart": apart})
+
+        of_images = _own_names(images)
+        own_names = list(dict.fromkeys([*of_images, *_own_names(dendrites)]))
+        from_soma = _FROM_SOMA if any(census.layout.somata for census in censuses) else ()
+        others = sorted({name for one in measured.values() for name in one} - {"doubts"})
+        measures = [*_MEASURES, *(name for name in others if not name.startswith(SATURATED))]
+        first = (*_WHO, *measures, *from_soma, "type", "flags", "in_averages")
+        of_dendrites = (*_WHO, "dendrite", *_DENSITIES, *_COUNTS, "complete", "tracing", *from_soma)
+        tables = cls(
+            _table(spines, (*first, *_POINT, *POSITION_COLUMNS[1:]), own_names),
+            _table(automatic, (*first, "reviewed", "counted", *POSITION_COLUMNS[1:]), own_names),
+            _table(dendrites, of_dendrites, own_names),
+            _table(images, (*_WHO, "complete", "set_apart"), of_images),
+            pd.DataFrame(),
+        )
+        of_spines = {name: one for name, one in tables.measures.items() if one.item == "spine"}
+        shapes = _means(tables.dendrites, of_spines, ["image", "dendrite"])
+        return replace(
+            tables,
+            dendrites=tables.dendrites.assign(**shapes),
+            images=tables._pooled(tables.images, ["image"]),
+            animals=tables.animals_by(*filter(None, [by])),
+        )
+
+    def counted(self, source: str) -> pd.DataFrame:
+        """The "reviewed" or "automatic" spines that lie on a dendrite and count."""
+        spines = self.spines if source == "reviewed" else self.automatic_spines
+        return spines[spines["counted"].astype(bool) & spines["dendrite"].notna()]
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        """By the column that holds its means in the tables of dendrites, images and animals."""
+        return {
+            f"{source}_{column}": measure
+            for source in SOURCES
+            for column, measure in self._measures_of(source)
         }
-        columns = (*_WHO, "dendrite", *_DENSITIES, *_SIZES, *_COUNTS, "complete", "tracing")
-        dendrite_table = table(dendrites, columns)
-        dendrite_table = dendrite_table.assign(
-            **_sizes(dendrite_table, heads, ["image", "dendrite"])
+
+    def animals_by(self, *columns: str) -> pd.DataFrame:
+        """A row for each animal and each value of these columns of its images or dendrites.
+
+        The lab's other columns are filled where all of the row's dendrites and images agree.
+        """
+        keys = list(dict.fromkeys([*ANIMAL, *columns]))
+        kept = list(dict.fromkeys([*keys, *(name for name in self.dendrites if name not in _OURS)]))
+        kept = [name for name in kept if not name.startswith(_FAMILIES)]
+        untraced = self.images[~self.images["image"].isin(self.dendrites["image"])]
+        parts = pd.concat([self.dendrites, untraced.reindex(columns=["image", *kept])])
+        parts = parts[["image", *kept]].astype(self.dendrites.dtypes[kept].to_dict())
+        parts = parts.fillna({name: "" for name in kept if name not in _OURS})
+        order = pd.Index(self.images["image"]).get_indexer(parts["image"]).argsort(kind="stable")
+        animals = named(parts.iloc[order]).groupby(keys, sort=False, dropna=False)
+        table = animals.first().where(animals.nunique(dropna=False) == 1).drop(columns="image")
+        return self._pooled(table.assign(images=animals["image"].nunique()).reset_index(), keys)
+
+    def _pooled(self, table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+        """The table with the sums and means over each row's dendrites."""
+        dendrites = self.dendrites
+        lengths = {
+            f"{s}_length_um": dendrites["length_um"].where(dendrites[f"{s}_count"].notna())
+            for s in SOURCES
+        }
+        parts = dendrites.assign(**lengths).groupby(keys, dropna=False)
+
+        def total(column: str) -> pd.Series:
+            return _aligned(table, parts[column].sum(min_count=1))
+
+        columns = {"dendrites": _aligned(table, parts.size()).fillna(0).astype(int)}
+        columns["length_um"] = total("length_um")
+        columns["reviewed_share"] = (total("reviewed_length_um") / columns["length_um"]).fillna(0)
+        columns |= _means(table, self.measures, keys)
+        for source in SOURCES:
+            of_dendrites = parts[f"{source}_per_um"].mean()
+            columns[f"{source}_dendrite_mean_per_um"] = _aligned(table, of_dendrites)
+        columns |= {name: total(name) for name in lengths}
+        columns |= {name: total(name).astype("Int64") for name in _COUNTS}
+        return table.assign(**columns)
+
+    def _measures_of(self, source: str) -> Iterator[tuple[str, Measure]]:
+        basis, spines = SOURCES[source], self.counted(source)
+        density = Measure(
+            "density_per_um",
+            "Spine density (per µm)",
+            basis,
+            "dendrite",
+            self.dendrites,
+            f"{source}_per_um",
+            weight="length_um",  # so that a density is all spines over all length
+            is_primary=True,
         )
-        image_table = table(images, (*_WHO, "complete", "set_apart"))
-        shared = image_table.drop(columns=["image", "complete", "set_apart"])
-        return cls(
-            spine_table,
-            automatic_table,
-            dendrite_table,
-            _totals(image_table, dendrite_table, heads, ["image"]),
-            _totals(_animals(shared, by), dendrite_table, heads, [*ANIMAL, *filter(None, [by])]),
-        )
+        yield "per_um", density
+        sized = averaged(spines)
+        for column, mean, label in SIZES:
+            size = Measure(column, label, basis, "spine", sized, column, family="Spine size")
+            yield mean, replace(size, is_primary=mean == SIZES[0].mean, shows_distribution=True)
+        typed = spines[spines["type"] != ""]
+        for name in sorted(typed["type"].unique()):
+            column, label = f"{name}_share", f"Share of {name} spines"
+            items = typed.assign(**{f"{source}_{column}": typed["type"] == name})
+            share = Measure(column, label, basis, "spine", items, f"{source}_{column}")
+            yield column, replace(share, family="Spine types", is_share=True)
+
+
+def spine_measures(tables: SpineTables) -> list[Measure]:
+    """Those of which anything was measured."""
+    return [measure for measure in tables.measures.values() if len(measure.measured)]
 
 
 def column_for(own: str) -> str:
     """One of the lab's own columns has the same name in every table, and never one of ours."""
-    ours = (*_MEASURES, *_POINT, *_DENSITIES, *_COUNTS, *POSITION_COLUMNS, *_OTHERS)
-    is_taken = own in (*ours, "spines_per_um") or own.startswith(_FAMILIES)
-    return own + LAB_SUFFIX if is_taken else own
+    return own + LAB_SUFFIX if own in _OURS or own.startswith(_FAMILIES) else own
 
 
 def averaged(spines: pd.DataFrame) -> pd.DataFrame:
@@ -107,14 +207,14 @@ def averaged(spines: pd.DataFrame) -> pd.DataFrame:
 
 def dendrite_rows(census: Census) -> Iterator[Row]:
     """In the order of the layout's dendrites. These numbers need no pixels."""
-    layout, points = census.layout, [point for point in census.points if not point.excluded]
-    numbers = layout.assign([point.position for point in points]).dendrite.tolist()
+    layout = census.layout
+    points = [p for p in census.points if p.status != Status.ACCEPTED or p.is_counted]
+    numbers = layout.assign_points(points).dendrite.tolist()
     tally = Counter(zip(numbers, (point.status for point in points), strict=True))
     automatic = Counter(layout.assign(census.automatic or []).dendrite.tolist())
     for n, (dendrite, line) in enumerate(zip(layout.dendrites, layout.centrelines, strict=True)):
         is_complete, is_proposed = layout.is_complete(dendrite), dendrite.status == Status.PROPOSED
-        row: Row = {
-            "dendrite": dendrite.number,
+        row = _dendrite_columns(layout, n, len(line.points) // 2) | {
             "length_um": line.length_um,
             "complete": is_complete,
             "reviewed_share": float(is_complete),
@@ -132,86 +232,89 @@ def dendrite_rows(census: Census) -> Iterator[Row]:
         yield row
 
 
-def _place_rows(census: Census, columns: Arrays) -> Iterator[tuple[Position, Row]]:
-    layout, places = census.layout, census.places
-    where = layout.assign(places)
-    for n, (place, number, foot) in enumerate(zip(places, where.dendrite, where.foot, strict=True)):
-        row = {name: column[n].item() for name, column in columns.items()}
-        doubts = Doubt(row.pop("doubts", 0))
-        clipped = [name for name in columns if name.startswith(SATURATED) and row.pop(name)]
-        flags = (doubts & ~Doubt.SATURATED).words + sorted(clipped) if columns else ["not measured"]
+def _spine_rows(census: Census, columns: Arrays) -> tuple[list[Row], list[Row]]:
+    """Of the accepted and undecided points, and of what the model found."""
+    layout, points, found = census.layout, census.spines, census.automatic or []
+    measures = {place: _measured(columns, n) for n, place in enumerate(census.places)}
+    own = _placed(layout, [p.position for p in points], layout.assign_points(points), measures)
+    automatic = _placed(layout, found, layout.assign(found), measures)
+    return (
+        [_with_point(row, point) for row, point in zip(own, points, strict=True)],
+        [row | {"reviewed": False, "counted": True} for row in automatic],
+    )
+
+
+def _measured(columns: Arrays, n: int) -> Row:
+    """What the pixels say of one place. `flags` is a list here."""
+    row = {name: column[n].item() for name, column in columns.items()}
+    doubts = Doubt(row.pop("doubts", 0))
+    clipped = [name for name in columns if name.startswith(SATURATED) and row.pop(name)]
+    flags = (doubts & ~Doubt.SATURATED).words + sorted(clipped) if columns else ["not measured"]
+    is_usable = bool(columns) and not doubts & UNUSABLE_SIZE
+    return {"type": ""} | row | {"flags": flags, "in_averages": is_usable}
+
+
+def _placed(
+    layout: Layout, places: Sequence[Position], where: Assignment, measures: Mapping[Position, Row]
+) -> Iterator[Row]:
+    for place, number, foot in zip(places, where.dendrite, where.foot, strict=True):
+        row = measures[place] | position_columns(layout.image, place)
         if number == NO_DENDRITE:
-            row |= {"dendrite": None, "in_averages": False}
-            flags.insert(0, SET_APART)
+            row |= {"dendrite": None, "in_averages": False, "flags": [SET_APART, *row["flags"]]}
         else:
-            row |= {
-                "dendrite": layout.dendrites[number].number,
+            row |= _dendrite_columns(layout, number, foot) | {
                 "position_um": layout.centrelines[number].along_um[foot],
                 "dendrite_complete": layout.is_complete(layout.dendrites[number]),
-                "in_averages": bool(columns) and not doubts & UNUSABLE_SIZE,
             }
-        yield place, row | position_columns(layout.image, place) | {"flags": "; ".join(flags)}
+        yield row | {"flags": "; ".join(row["flags"])}
 
 
-def _point_row(point: Point) -> Row:
-    row = {name: getattr(point, name) for name in ("id", "origin", "status", "score", "excluded")}
-    row |= {"reviewed": point.status == Status.ACCEPTED, "type": point.tag}
-    return row | ({"in_averages": False} if point.excluded else {})
+def _with_point(row: Row, point: Point) -> Row:
+    fields = {
+        name: getattr(point, name) for name in ("id", "origin", "status", "score", "excluded")
+    }
+    return (
+        row
+        | fields
+        | {
+            "reviewed": point.status == Status.ACCEPTED,
+            "counted": point.is_counted,
+            "type": point.tag or row["type"],
+            "in_averages": row["in_averages"] and not point.excluded,
+        }
+    )
 
 
-def _table(
-    rows: Sequence[tuple[Image, Row]], columns: Sequence[str], own_columns: Sequence[str]
-) -> pd.DataFrame:
+def _dendrite_columns(layout: Layout, number: int, foot: int) -> Row:
+    """What a dendrite hands on to its spines. Its labels overrule its image's columns."""
+    dendrite, branch = layout.dendrites[number], layout.branches[number]
+    row: Row = {"dendrite": dendrite.number, **_own_columns(dendrite.labels)}
+    if branch:
+        row |= {BRANCH_ORDER: branch.order, "soma_distance_um": branch.distance_um[foot]}
+    return row
+
+
+def _own_columns(values: Mapping[str, str]) -> dict[str, str]:
+    return {column_for(name): value for name, value in values.items()}
+
+
+def _own_names(rows: Sequence[Row]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row if name not in _OURS))
+
+
+def _table(rows: Sequence[Row], columns: Sequence[str], own_names: Sequence[str]) -> pd.DataFrame:
     """Even an empty table has the lab's own columns, so that all can be grouped alike."""
-    whole = {name: "Int64" for name in columns if name in ("dendrite", *_COUNTS)}
-    real = {name: float for name in columns if name.endswith(("_um", "_share"))}
-    return table_of(rows, columns).reindex(columns=[*columns, *own_columns]).astype(whole | real)
+    whole = {name: "Int64" for name in columns if name in ("dendrite", BRANCH_ORDER, *_COUNTS)}
+    real = {name: float for name in columns if name.endswith(("_um", "_um3", "_share"))}
+    table = pd.DataFrame(rows, columns=list(dict.fromkeys([*columns, *own_names])))
+    own = dict.fromkeys(own_names, object)
+    return table.astype(whole | real | own).fillna(dict.fromkeys(own_names, ""))
 
 
-def _animals(images: pd.DataFrame, by: str | None) -> pd.DataFrame:
-    """A row an animal, with each of the lab's own columns where its images agree on it."""
-    animals = named(images).groupby([*ANIMAL, *filter(None, [by])], sort=False, dropna=False)
-    table = animals.first().where(animals.nunique(dropna=False) == 1)
-    return table.assign(images=animals.size()).reset_index()
-
-
-def _sizes(
-    table: pd.DataFrame, heads: Mapping[str, pd.DataFrame], keys: list[str]
+def _means(
+    table: pd.DataFrame, measures: Mapping[str, Measure], keys: list[str]
 ) -> dict[str, pd.Series]:
-    return {
-        f"{source}_head_um": _aligned(
-            table, spines.groupby(keys, dropna=False)["head_diameter_um"].mean()
-        )
-        for source, spines in heads.items()
-    }
-
-
-def _totals(
-    table: pd.DataFrame, dendrites: pd.DataFrame, heads: Mapping[str, pd.DataFrame], keys: list[str]
-) -> pd.DataFrame:
-    """The table with the sums over each row's dendrites. Density is all spines over all length."""
-    lengths = {
-        f"{source}_length_um": dendrites["length_um"].where(dendrites[f"{source}_count"].notna())
-        for source in SOURCES
-    }
-    parts = dendrites.assign(**lengths).groupby(keys, dropna=False)
-
-    def total(column: str) -> pd.Series:
-        return _aligned(table, parts[column].sum(min_count=1))
-
-    columns = {"dendrites": _aligned(table, parts.size()).fillna(0).astype(int)}
-    columns["length_um"] = total("length_um")
-    for source in SOURCES:
-        columns[f"{source}_per_um"] = total(f"{source}_count") / total(f"{source}_length_um")
-    columns["reviewed_share"] = (total("reviewed_length_um") / columns["length_um"]).fillna(0)
-    columns |= _sizes(table, heads, keys)
-    for source in SOURCES:
-        columns[f"{source}_dendrite_mean_per_um"] = _aligned(
-            table, parts[f"{source}_per_um"].mean()
-        )
-    columns |= {name: total(name) for name in lengths}
-    columns |= {name: total(name).astype("Int64") for name in _COUNTS}
-    return table.assign(**columns)
+    return {name: _aligned(table, one.means(keys)["value"]) for name, one in measures.items()}
 
 
 def _aligned(table: pd.DataFrame, values: pd.Series) -> pd.Series:

@@ -13,7 +13,6 @@ from napari_pnn.formats.labels import Choices, Label, read_label_file
 from napari_pnn.formats.labels.label import Units
 from napari_pnn.formats.tables import IMAGE_KEYS, read_table
 from napari_pnn.progress import Progress, silent
-from napari_pnn.spines.registration import Warp
 from napari_pnn.spines.tracking import link, number_tracks
 from napari_pnn.study.records import Image, Status
 from napari_pnn.workflows.cohort.image_finder import ImageFinder
@@ -51,9 +50,7 @@ def track_files(
     places = [_places_um(path, *day) for day in zip(days, images, strict=True)]
 
     pairs = list(pairwise((Path(image.path).absolute(), image) for image in images))
-    warps = [
-        Warp(**arrays) for arrays in on_all_cores(register_pair, pairs, progress, "Registering")
-    ]
+    warps = list(on_all_cores(register_pair, pairs, progress, "Registering days"))
     links = [link(warp(places[n]), places[n + 1]) for n, warp in enumerate(warps)]
     tracks = number_tracks(list(map(len, days)), links)
     track_of = {

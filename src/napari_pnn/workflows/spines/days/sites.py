@@ -13,17 +13,17 @@ from napari_pnn.errors import InputError
 from napari_pnn.formats.overlay import projection
 from napari_pnn.progress import Progress, silent
 from napari_pnn.spines.registration import Warp, register
-from napari_pnn.study.cache import Arrays, Cache, digest
+from napari_pnn.study.cache import Arrays
 from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.animals import set_columns
 from napari_pnn.workflows.cohort.images import load_stack, read_pixels
-from napari_pnn.workflows.common.parallel import on_all_cores
-from napari_pnn.workflows.spines.layout import ready_to_measure
+from napari_pnn.workflows.common.batches import Method, Task, run_batch
+from napari_pnn.workflows.common.outcome import require_some
+from napari_pnn.workflows.spines.layout import require_z_step
 
 SITE, DAY = "site", "day"
-_METHOD = 1  # raise it when registering changes, so that no cache answers for the old way
 _Pair = tuple[tuple[Path, Image], tuple[Path, Image]]
 
 
@@ -34,6 +34,9 @@ class Site:
     name: str
     images: Sequence[Image]
     days: Sequence[float]
+
+    def days_apart(self, interval: int) -> float:
+        return round(self.days[interval + 1] - self.days[interval], 6)  # so that equal spans pool
 
 
 @dataclass(frozen=True)
@@ -73,36 +76,41 @@ def make_site(study: Study, images: Sequence[Image]) -> None:
 
 
 def register_site(
-    study: Study,
-    site: Site,
-    *,
-    with_pictures: bool = False,
-    z_um: float | None = None,
-    progress: Progress = silent,
+    study: Study, site: Site, *, with_pictures: bool = False, progress: Progress = silent
 ) -> Registered:
-    site = Site(site.name, ready_to_measure(study, site.images, z_um), site.days)
-    cache = Cache(study.cache_folder)
-    pairs = {
-        digest("warp", _METHOD, [(i.pixel_identity, i.voxel_um.tolist()) for _, i in pair]): pair
-        for pair in pairwise((study.file_of(image), image) for image in site.images)
-    }
-    known = cache.get(list(pairs))
-    due = [key for key in pairs if key not in known]
-    fresh = on_all_cores(register_pair, [pairs[key] for key in due], progress, "Registering")
-    for arrays, key in zip(fresh, due, strict=True):
-        known[key] = arrays
-        cache.put({key: arrays})
+    problems: list[str] = []
+    registered = register_sites(study, [site], problems, progress)
+    require_some(len(registered), problems)
     pictures = [projection(load_stack(study, image)) for image in site.images if with_pictures]
-    return Registered(site, [Warp(**known[key]) for key in pairs], pictures)
+    return Registered(site, registered[0].warps, pictures)
 
 
-def register_pair(pair: _Pair) -> Arrays:
+def register_sites(
+    study: Study, sites: Sequence[Site], problems: list[str], progress: Progress
+) -> list[Registered]:
+    """Those sites of which every day could be registered to the next."""
+    require_z_step([image for site in sites for image in site.images])
+    tasks = [Task(one, None, (other,)) for site in sites for one, other in pairwise(site.images)]
+    found = run_batch(study, Method("Registering days", 1, _register), tasks, problems, progress)
+    warps = {tasks[place].image.id: Warp(**arrays) for place, arrays in found}
+    return [
+        Registered(site, [warps[image.id] for image in site.images[:-1]])
+        for site in sites
+        if all(image.id in warps for image in site.images[:-1])
+    ]
+
+
+def register_pair(pair: _Pair) -> Warp:
     (_, earlier), (_, later) = pair
     stacks = [read_pixels(file, image) for file, image in pair]
     try:
-        return vars(register(stacks[0], stacks[1], (earlier.voxel_um, later.voxel_um)))
+        return register(stacks[0], stacks[1], (earlier.voxel_um, later.voxel_um))
     except InputError as error:
         raise InputError(f"{earlier.name} and {later.name}: {error}") from error
+
+
+def _register(file: Path, image: Image, _: object, later: tuple[Path, Image]) -> list[Arrays]:
+    return [vars(register_pair(((file, image), later)))]
 
 
 def _column(image: Image, name: str) -> str:

@@ -1,8 +1,8 @@
-"""Tracks, turnover and survival as tables, and the report that compares groups on them."""
+"""Tracks, turnover and survival as tables, and as measures on which groups are compared."""
 
-import math
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,117 +10,231 @@ import pandas as pd
 
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress, part, silent
+from napari_pnn.spines.centrelines import NO_DENDRITE
 from napari_pnn.spines.tracking import GATE_UM
+from napari_pnn.spines.turnover import Fate, at_risk_and_lost, kaplan_meier, rates
+from napari_pnn.stats.measures import Basis, Measure, Profile
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.cohort.kinds import require_spines
 from napari_pnn.workflows.common.columns import POSITION_COLUMNS, position_columns, table_of
-from napari_pnn.workflows.common.outcome import Outcome, counted, noting, require_some
+from napari_pnn.workflows.common.outcome import Outcome, counted, require_some
 from napari_pnn.workflows.common.output import output_folder
-from napari_pnn.workflows.spines.days.sites import register_site, sites_of
-from napari_pnn.workflows.spines.days.time_series import Course, Fate, Side
+from napari_pnn.workflows.spines.analysis import spine_tables
+from napari_pnn.workflows.spines.days.sites import register_sites, sites_of
+from napari_pnn.workflows.spines.days.time_series import Day, TimeSeries
+from napari_pnn.workflows.spines.layout import ready_to_measure
+from napari_pnn.workflows.spines.tables import BRANCH_ORDER, SIZES, SpineTables
 
-_Rows = Iterator[tuple[Image, dict[str, Any]]]
+_Row = dict[str, Any]
+_Rows = Iterator[tuple[Image, _Row]]
 _WHO = ("image", "animal", "group")
-_TRACKS = (*_WHO, "track", "since_last", "until_next", "id", "tag", *POSITION_COLUMNS[1:])
 _RATES = {"gained_share": "Gained", "lost_share": "Lost", "turnover": "Turnover ratio"}
-_TURNOVER = (*_WHO, "days_apart", "stable", "gained", "lost", *_RATES, "not_reviewed")
-_TURNOVER += ("out_of_view", "mended_links")
-_SURVIVAL = (*_WHO, "days_since_first", "at_risk", "lost", "survival")
+_COUNTS = ("days_apart", "stable", "gained", "lost", *_RATES, "spines_before", "spines_both_days")
+_COUNTS += ("not_reviewed", "out_of_view", "excluded")
+_SURVIVAL = (*_WHO, "days_since_first", "at_risk", "lost", "survival", "spines_at_start")
+_CHANGES = {size.column: f"change_in_{size.column}" for size in SIZES}
+_TRACKS = (*_WHO, "track", "since_last", "until_next", "days_apart", "dendrite", "id", "tag")
+_TRACKS += (*POSITION_COLUMNS[1:], *_CHANGES, *_CHANGES.values())
+_DECIMALS = 4
+
+
+@dataclass(frozen=True)
+class TurnoverTables:
+    tracks: pd.DataFrame
+    """A row for each accepted spine of each day."""
+    turnover: pd.DataFrame
+    """A row for each day of a site but the first."""
+    turnover_by_dendrite: pd.DataFrame
+    """The same, split by the later day's dendrites."""
+    survival: pd.DataFrame
 
 
 def track_study(
     study: Study, out: str | Path, *, z_um: float | None = None, progress: Progress = silent
 ) -> Outcome:
-    """Write tracks.csv, turnover.csv, survival.csv and a report, for every site of the study."""
-    require_spines(study)
-    if not (sites := sites_of(study.images())):
-        raise InputError(f"{study.folder}: no two images share an animal and a `site` column")
+    """Write the tables of tracks, turnover and survival and a report, for every site."""
     problems: list[str] = []
-    courses = []
-    for done, site in enumerate(sites):
-        share = part(progress, done / len(sites), (done + 1) / len(sites))
-        with noting(problems):
-            courses.append(Course.of(study, register_site(study, site, z_um=z_um, progress=share)))
-    require_some(len(courses), problems)
-    tables = {
-        "tracks": table_of((row for each in courses for row in _tracks(each)), _TRACKS),
-        "turnover": table_of((row for each in courses for row in turnover_rows(each)), _TURNOVER),
-        "survival": table_of((row for each in courses for row in _survival(each)), _SURVIVAL),
-    }
-    caveats = list(problems)
-    if unreviewed := tables["turnover"]["not_reviewed"].sum():
-        caveats.append(
-            f"{counted(unreviewed, 'spine')} left out of the rates, for lying where one "
-            "of the two days is not marked complete."
-        )
+    tables = turnover_tables(study, problems, z_um=z_um, progress=progress)
+    gaps = turnover_gaps(tables)
     with output_folder(out, "turnover", study) as output:
-        output.write_tables(tables)
-        _write_report(study, output.draft / "turnover", tables["turnover"], caveats)
-    where = f"The results are in {out}.{output.remark}"
-    summary = f"Followed the spines of {counted(len(courses), 'site')}. {where}"
-    return Outcome(" ".join([summary, *caveats[len(problems) :]]), problems)
+        output.write_tables({name: table.round(_DECIMALS) for name, table in vars(tables).items()})
+        _write_report(study, output.draft / "turnover", tables.turnover, [*problems, *gaps])
+    intervals = counted(len(tables.turnover), "interval")
+    summary = f"Followed spines over {intervals}. The results are in {out}.{output.remark}"
+    return Outcome(" ".join([summary, *gaps]), problems)
 
 
-def turnover_rows(course: Course) -> _Rows:
+def turnover_tables(
+    study: Study, problems: list[str], *, z_um: float | None = None, progress: Progress = silent
+) -> TurnoverTables:
+    """Of every site. One that cannot be registered is left out, and noted in `problems`."""
+    in_sites = [image for site in sites_of(study.images()) for image in site.images]
+    if not (sites := sites_of(ready_to_measure(study, in_sites, z_um))):
+        raise InputError(f"{study.folder}: no two images share an animal and a `site` column")
+    registered = register_sites(study, sites, problems, part(progress, 0, 0.7))
+    require_some(len(registered), problems)
+    images = [image for each in registered for image in each.site.images]
+    sizes = _sizes_by_id(spine_tables(study, images, problems, progress=part(progress, 0.7, 1)))
+    with study.snapshot():
+        all_series = [TimeSeries.of(study, each) for each in registered]
+    return TurnoverTables(
+        _table([row for series in all_series for row in _tracks(series, sizes)], _TRACKS),
+        _table(
+            [row for series in all_series for row in turnover_rows(series)],
+            (*_WHO, *_COUNTS, "mended_links"),
+        ),
+        _table(
+            [row for series in all_series for row in _by_dendrite(series)],
+            (*_WHO, "dendrite", *_COUNTS),
+        ),
+        _table([row for series in all_series for row in _survival(series)], _SURVIVAL),
+    )
+
+
+def turnover_measures(tables: TurnoverTables) -> list[Measure]:
+    """Weighted so that an animal's rate is all its changes over all its spines."""
+    measures = [
+        Measure(
+            name,
+            label,
+            Basis.REVIEWED,
+            "dendrite and interval",
+            tables.turnover_by_dendrite,
+            name,
+            weight="spines_both_days" if name == "turnover" else "spines_before",
+            family="Turnover",
+            is_primary=True,
+        )
+        for name, label in _RATES.items()
+    ]
+    for size in SIZES:
+        name, label = _CHANGES[size.column], f"Change in {size.label[0].lower()}{size.label[1:]}"
+        change = Measure(name, label, Basis.REVIEWED, "spine", tables.tracks, name)
+        measures.append(replace(change, family="Change in size"))
+    # Rates over different spans of time cannot be pooled.
+    return [replace(one, strata=("days_apart",)) for one in measures if len(one.measured)]
+
+
+def turnover_profiles(tables: TurnoverTables) -> list[Profile]:
+    survival = Measure(
+        "survival",
+        "Share of the first day's spines",
+        Basis.REVIEWED,
+        "site",
+        tables.survival,
+        "survival",
+        weight="spines_at_start",
+    )
+    return [Profile(survival, "days_since_first", "Days", is_stepped=True)]
+
+
+def turnover_methods() -> list[str]:
+    return [
+        "Each stack was registered to that of the day before, and spines were linked one to one.",
+        "Only places that were in view and completely reviewed on both days were counted.",
+        "Gained and lost spines are given as shares of the earlier day's spines, and the turnover "
+        "ratio is their sum divided by the spines of both days.",
+        "Survival of the first day's spines was estimated by the Kaplan–Meier method.",
+    ]
+
+
+def turnover_gaps(tables: TurnoverTables) -> list[str]:
+    """What is missing or unchecked."""
+    if not (unreviewed := tables.turnover["not_reviewed"].sum()):
+        return []
+    spines = counted(unreviewed, "spine")
+    return [f"{spines} left out of the rates: one of the two days is not marked complete there."]
+
+
+def turnover_rows(series: TimeSeries) -> _Rows:
     """A row for each day but the first. Rates are missing where nothing was reviewed."""
-    site = course.registered.site
-    for day, interval in enumerate(course.intervals, start=1):
-        before, after = _tally(interval.earlier), _tally(interval.later)
-        stable, lost, gained = before[Fate.STABLE], before[Fate.LOST], after[Fate.GAINED]
-        every = Counter(interval.earlier.fates + interval.later.fates)
-        # Had such a spine been lost, nobody could tell, so it must not count as stable either.
-        at_edge = sum(not interval.earlier.in_view[row] for row, _ in interval.links)
-        seen = len(interval.links) - at_edge + every[Fate.LOST] + every[Fate.GAINED]
-        row = {
-            "days_apart": site.days[day] - site.days[day - 1],
-            "stable": stable,
-            "gained": gained,
-            "lost": lost,
-            "gained_share": _share(gained, stable + lost),
-            "lost_share": _share(lost, stable + lost),
-            "turnover": _share(gained + lost, 2 * stable + gained + lost),
-            "not_reviewed": seen - stable - gained - lost,
-            "out_of_view": every[Fate.OUT_OF_VIEW] + at_edge,
-            "mended_links": interval.mended,
-        }
-        yield site.images[day], row
+    for n, interval in enumerate(series.intervals):
+        row = _counts(series, n, interval.tally()) | {"mended_links": series.corrections[n]}
+        yield series.days[n + 1].image, row
 
 
-def _tracks(course: Course) -> _Rows:
-    for day, image in enumerate(course.registered.site.images):
-        arrivals = course.intervals[day - 1].later if day else None
-        departures = course.intervals[day].earlier if day < len(course.intervals) else None
-        for row, point in enumerate(course.points[day]):
+def _by_dendrite(series: TimeSeries) -> _Rows:
+    for n, (interval, warp) in enumerate(
+        zip(series.intervals, series.registered.warps, strict=True)
+    ):
+        earlier, later = series.days[n : n + 2]
+        tallies: defaultdict[int, Counter[Fate]] = defaultdict(Counter)
+        for number, fate in zip(later.assignment.dendrite, interval.later, strict=True):
+            tallies[number][fate] += 1
+        arrivals = later.layout.assign(warp(earlier.places_um) / later.image.voxel_um)
+        for row in interval.unlinked_earlier:
+            tallies[arrivals.dendrite[row]][interval.earlier[row]] += 1
+        for number in sorted(tallies):
+            image, dendrite = _with_labels(later, number)
+            yield image, dendrite | _counts(series, n, tallies[number])
+
+
+def _counts(series: TimeSeries, interval: int, tally: Counter[Fate]) -> _Row:
+    stable, gained, lost = tally[Fate.STABLE], tally[Fate.GAINED], tally[Fate.LOST]
+    return {
+        "days_apart": series.registered.site.days_apart(interval),
+        **{fate.replace(" ", "_"): tally[fate] for fate in Fate},
+        **rates(stable, gained, lost),
+        "spines_before": stable + lost,
+        "spines_both_days": 2 * stable + gained + lost,
+    }
+
+
+def _tracks(series: TimeSeries, sizes: dict[int, _Row]) -> _Rows:
+    for n, day in enumerate(series.days):
+        arrivals = series.intervals[n - 1] if n else None
+        departures = series.intervals[n] if n < len(series.intervals) else None
+        partners = {row: partner for partner, row in arrivals.links} if arrivals else {}
+        for row, point in enumerate(day.points):
+            now = sizes.get(point.id, {})
+            then = sizes.get(series.days[n - 1].points[partners[row]].id) if row in partners else {}
             columns = {
-                "track": course.tracks[day][row],
-                "since_last": _fate(arrivals, row),
-                "until_next": _fate(departures, row),
+                "track": series.tracks[n][row],
+                "since_last": arrivals.later[row].value if arrivals else "",
+                "until_next": departures.earlier[row].value if departures else "",
+                "days_apart": series.registered.site.days_apart(n - 1) if n else None,
                 "id": point.id,
                 "tag": point.tag,
+                **now,
+                **{_CHANGES[name]: now[name] - then[name] for name in now if then},
             }
-            yield image, columns | position_columns(image, point.position)
+            image, dendrite = _with_labels(day, day.assignment.dendrite[row])
+            yield image, dendrite | columns | position_columns(image, point.position)
 
 
-def _survival(course: Course) -> _Rows:
-    """Kaplan and Meier's estimate for the first day's spines: one that leaves view is not lost."""
-    site, followed, survival = course.registered.site, set(course.tracks[0]), 1.0
-    for day, interval in enumerate(course.intervals):
-        side = interval.earlier
-        fates = {
-            track: fate
-            for track, fate, known in zip(course.tracks[day], side.fates, side.counted, strict=True)
-            if known and track in followed
-        }
-        followed = {track for track, fate in fates.items() if fate is Fate.STABLE}
-        survival = survival and survival * _share(len(followed), len(fates))
-        row = {
-            "days_since_first": site.days[day + 1] - site.days[0],
-            "at_risk": len(fates),
-            "lost": len(fates) - len(followed),
-            "survival": survival,
-        }
-        yield site.images[day + 1], row
+def _survival(series: TimeSeries) -> _Rows:
+    days = series.registered.site.days
+    counts = at_risk_and_lost(series.intervals, range(len(series.days[0].points)))
+    for n, ((at_risk, lost), survival) in enumerate(zip(counts, kaplan_meier(counts), strict=True)):
+        row = {"days_since_first": days[n + 1] - days[0], "at_risk": at_risk, "lost": lost}
+        yield (
+            series.days[n + 1].image,
+            row | {"survival": survival, "spines_at_start": counts[0][0]},
+        )
+
+
+def _sizes_by_id(tables: SpineTables) -> dict[int, _Row]:
+    """Of the spines whose size can be trusted."""
+    spines = tables.spines[tables.spines["in_averages"].astype(bool)]
+    return dict(zip(spines["id"], spines[list(_CHANGES)].to_dict("records"), strict=True))
+
+
+def _with_labels(day: Day, number: int) -> tuple[Image, _Row]:
+    """The day's image with one of its dendrites' labels among its columns, and its number."""
+    if number == NO_DENDRITE:
+        return day.image, {"dendrite": None}
+    dendrite, branch = day.layout.dendrites[number], day.layout.branches[number]
+    order = {BRANCH_ORDER: str(branch.order)} if branch else {}
+    image = replace(day.image, extras=day.image.extras | dendrite.labels | order)
+    return image, {"dendrite": dendrite.number}
+
+
+def _table(rows: Sequence[tuple[Image, _Row]], columns: Sequence[str]) -> pd.DataFrame:
+    table = table_of(rows, columns)
+    kinds = {"dendrite": "Int64", "days_apart": float}
+    kinds |= dict.fromkeys([*_CHANGES, *_CHANGES.values()], float)
+    table = table.astype({name: kinds[name] for name in columns if name in kinds})
+    return table.fillna({name: "" for name in table if name not in columns})
 
 
 def _write_report(study: Study, out: Path, turnover: pd.DataFrame, caveats: list[str]) -> None:
@@ -132,11 +246,7 @@ def _write_report(study: Study, out: Path, turnover: pd.DataFrame, caveats: list
 
     # Rates over different spans of time cannot be compared.
     spans = turnover.assign(interval=turnover["days_apart"].map("{:g} days".format))
-    methods = (
-        "Stacks were registered to the day before, and spines linked one to one by least squared "
-        "distance. Gained and lost are shares of the earlier day's spines; the turnover ratio is "
-        f"their sum over both days' spines. {METHODS}"
-    )
+    methods = " ".join([*turnover_methods(), METHODS])
     sections = [
         comparison_section(
             "Turnover", spans, _RATES, name="turnover", noun="interval", by="interval"
@@ -145,18 +255,3 @@ def _write_report(study: Study, out: Path, turnover: pd.DataFrame, caveats: list
         *provenance_sections(study, {"gate_um": GATE_UM}),
     ]
     write_report(out, "Spine turnover", sections)
-
-
-def _tally(side: Side) -> Counter[Fate]:
-    return Counter(fate for fate, known in zip(side.fates, side.counted, strict=True) if known)
-
-
-def _fate(side: Side | None, row: int) -> str:
-    if side is None:
-        return ""
-    is_open = side.fates[row] in (Fate.GAINED, Fate.LOST) and not side.counted[row]
-    return "not reviewed" if is_open else side.fates[row]
-
-
-def _share(some: int, total: int) -> float:
-    return round(some / total, 4) if total else math.nan
