@@ -12,6 +12,7 @@ from typing import Any, Protocol
 import cv2
 import numpy as np
 
+from napari_pnn.calibration import plane_spacing
 from napari_pnn.errors import InputError
 
 _SLAB_PIXELS = 4.5  # of the working grid: 0.9 µm for spines
@@ -44,14 +45,6 @@ class Grid:
 
     def from_stack(self, zyx: np.ndarray) -> np.ndarray:
         return (zyx + 0.5) / self.step - 0.5
-
-
-def plane_spacing(pixel_um: float, z_um: float | None) -> float:
-    """The z step or, if unknown, a typical one: finer pixels go with finer steps.
-
-    It only decides which planes are pooled and merged, and is never reported.
-    """
-    return min(8 * pixel_um, 1.0) if z_um is None else z_um
 
 
 def working_grid(

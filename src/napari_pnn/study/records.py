@@ -8,6 +8,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from napari_pnn.calibration import plane_spacing
+
 Position = tuple[float, float, float]
 """z, y, x in 0-based pixel centres."""
 
@@ -81,13 +83,15 @@ class Image(Record):
     channel: int
     cell_channel: int | None = None
     time: int = 0
+    planes_from: str = ""  # "time" or "channel", where the user says that those are planes
     fingerprint: str
     planes: int
     height: int
     width: int
     dtype: str
     bits: int
-    pixel_um: float
+    pixel_um: float  # a pixel's width
+    aspect: float = 1.0  # its height over its width
     z_um: float | None
     # How this channel was recorded, where the file says: "laser", "gain", "offset", "exposure_ms".
     acquisition: dict[str, float] = field(default_factory=dict)
@@ -95,21 +99,24 @@ class Image(Record):
     group: str = ""
     extras: dict[str, str] = field(default_factory=dict)
     complete: bool = False
+    removed: bool = False  # from the study, which then hides all records on it
 
     @property
-    def pixel_identity(self) -> tuple[str, int, int, int]:
+    def pixel_identity(self) -> tuple[str | int, ...]:
         """The same for the same pixels, wherever the file lies."""
-        return self.fingerprint, self.series, self.channel, self.time
+        identity = self.fingerprint, self.series, self.channel, self.time
+        return (*identity, self.planes_from) if self.planes_from else identity
 
     @property
     def key(self) -> tuple[object, ...]:
         """Its part in the key of whatever is derived from it: the pixels and their calibration."""
-        return *self.pixel_identity, self.pixel_um, self.z_um
+        return *self.pixel_identity, self.pixel_um, self.aspect, self.z_um
 
     @property
     def voxel_um(self) -> np.ndarray:
-        """For distances only: where the z step is unknown, planes count as 1 µm apart."""
-        return np.array([self.z_um or 1.0, self.pixel_um, self.pixel_um])
+        """z, y, x. Where the z step is unknown, a typical one says which planes are near."""
+        z_um = plane_spacing(self.pixel_um, self.z_um)
+        return np.array([z_um, self.pixel_um * self.aspect, self.pixel_um])
 
     @property
     def roles(self) -> tuple[Role, ...]:

@@ -34,6 +34,7 @@ STUDY_FILE = "study.sqlite"
 _ANY_COPY = "study*.sqlite"
 _DETECTION_METHOD = 1
 """Raise it when a model's detections change, so that the stored ones count as outdated."""
+_NOT_REMOVED = "image_id NOT IN (SELECT id FROM images WHERE removed)"
 Section = TypeVar("Section")
 
 
@@ -117,7 +118,7 @@ class Study:
 
     @property
     def image_folder(self) -> Path:
-        first = self._select(Image, "LIMIT 1")
+        first = self._select(Image, "ORDER BY removed, id LIMIT 1")
         return self._folder_holding(first[0].path if first else "")
 
     def move_image_folder(self, folder: Path) -> None:
@@ -142,23 +143,27 @@ class Study:
 
     def images(self) -> list[Image]:
         """In the natural order of their names. Only rows that have changed are decoded again."""
-        rows = {tuple(row): row for row in self._database.query("SELECT * FROM images")}
+        present = self._database.query("SELECT * FROM images WHERE NOT removed")
+        rows = {tuple(row): row for row in present}
         if rows.keys() != self._images.keys():
             order = natsorted(rows, key=lambda values: rows[values]["name"])
             self._images = {v: self._images.get(v) or Image.from_row(rows[v]) for v in order}
         return list(self._images.values())
+
+    def removed_images(self) -> list[Image]:
+        return self._select(Image, "WHERE removed ORDER BY id")
 
     def image(self, image_id: int) -> Image:
         return self._select(Image, "WHERE id = ?", image_id)[0]
 
     def points(self, image: Image | None = None, role: Role = Role.PRIMARY) -> list[Point]:
         if image is None:
-            return self._points("WHERE role = ? ORDER BY id", role)
+            return self._points(f"WHERE role = ? AND {_NOT_REMOVED} ORDER BY id", role)
         return self._points("WHERE image_id = ? AND role = ? ORDER BY id", image.id, role)
 
     def accepted_values(self, *columns: str) -> list[tuple[Any, ...]]:
         """Those columns of all accepted spines or nets, without the cost of a record for each."""
-        accepted = "WHERE status = 'accepted' AND role = 'primary' ORDER BY id"
+        accepted = f"WHERE status = 'accepted' AND role = 'primary' AND {_NOT_REMOVED} ORDER BY id"
         rows = self._database.query(f"SELECT {quoted(columns)} FROM points {accepted}")
         return list(map(tuple, rows))
 
@@ -214,7 +219,8 @@ class Study:
     def records(self, kind: type[R], image: Image | None = None) -> list[R]:
         """All records of a kind, on one image or in the whole study, oldest first."""
         if image is None:
-            return self._select(kind, "ORDER BY id")
+            is_on_images = any(field.name == "image_id" for field in fields(kind))
+            return self._select(kind, f"WHERE {_NOT_REMOVED} " * is_on_images + "ORDER BY id")
         return self._select(kind, "WHERE image_id = ? ORDER BY id", image.id)
 
     def tallies(self, image: Image | None = None, role: Role = Role.PRIMARY) -> dict[int, Tally]:
@@ -227,7 +233,7 @@ class Study:
             " group_concat(features, '') FILTER (WHERE is_open AND is_rescored)"
             " FROM (SELECT *, model IS ?2 AND ?3 AND features != '' AS is_rescored,"
             "  status = 'proposed' AND excluded = '' AND (?4 OR NOT over_shaft) AS is_open"
-            f"  FROM points WHERE role = ?5 {'AND image_id = ?6' if image else ''})"
+            f"  FROM points WHERE role = ?5 AND {'image_id = ?6' if image else _NOT_REMOVED})"
             " GROUP BY image_id",
             *(rule.threshold, rule.model, bool(rule.learned), rule.over_shaft, role),
             *([image.id] if image else []),

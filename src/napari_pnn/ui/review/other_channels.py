@@ -45,7 +45,9 @@ class OtherChannels(QObject):
         self._layers, self._load = [], None
         study, image = workspace.study, workspace.image
         if self.is_shown and study and image and self._main_window.image.layer is not None:
-            self._load = self._reader.submit(_read, study.file_of(image), image)
+            self._load = self._reader.submit(
+                _read, study.file_of(image), image, workspace.is_masked
+            )
             self._load.add_done_callback(lambda _: self._arrived.emit())
 
     def _show(self) -> None:
@@ -74,10 +76,12 @@ class OtherChannels(QObject):
             viewer.layers.selection.active = active
 
 
-def _read(file: Path, image: Image) -> dict[str, np.ndarray]:
-    """As plain arrays: a memmap knows its file's name, which a layer must not."""
+def _read(file: Path, image: Image, is_blind: bool) -> dict[str, np.ndarray]:
+    """A channel's label may name the group or the animal, so blind it goes by its number."""
     return {
-        name: np.asarray(stack if image.planes > 1 else stack[0])
+        f"Channel {number + 1}" if is_blind else name: np.asarray(
+            stack if image.planes > 1 else stack[0]
+        )
         for number, (name, stack) in enumerate(read_channels(file, image).items())
         if number != image.channel
     }

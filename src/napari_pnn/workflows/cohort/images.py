@@ -1,6 +1,5 @@
 """From a file to an image that can be measured: its series, channel, calibration and pixels."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -9,6 +8,7 @@ from typing import Final, Literal
 
 import numpy as np
 
+from napari_pnn.calibration import check_size
 from napari_pnn.errors import InputError, MissingChoiceError
 from napari_pnn.formats.images import (
     Series,
@@ -26,8 +26,6 @@ from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.previews import ALL, with_previews
 from napari_pnn.workflows.common.outcome import noting
 
-# From electron microscopy to a slide scanner's overview; beyond it the unit must be wrong.
-PLAUSIBLE_UM = (0.001, 100.0)
 UNKNOWN: Final = "unknown"
 
 
@@ -58,12 +56,6 @@ class ReadOptions:
 
 ASKING = ReadOptions(overrule_files=False, interactive=True)
 """As the docks read: files are believed, and the user is asked for the rest."""
-
-
-def check_size(what: str, size_um: float) -> None:
-    low, high = PLAUSIBLE_UM
-    if not (math.isfinite(size_um) and low <= size_um <= high):
-        raise InputError(f"The {what} must lie between {low:g} and {high:g} µm, not {size_um:g}.")
 
 
 def inspect_images(file: Path, path: str, options: ReadOptions, problems: list[str]) -> list[Image]:
