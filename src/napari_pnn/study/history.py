@@ -181,6 +181,12 @@ class History:
                 if undoable:
                     self._push(entry, edit)
 
+    def last_decided_image(self, *, undone: bool = False) -> int | None:
+        """Where this user last decided something, or last undid that. None if it was study-wide."""
+        own = "AND kind = ? AND author = ?"
+        step = self._last("undone" if undone else "done", own, ActionKind.DECISION, _author())
+        return step.image_id if step else None
+
     def undo(self, image_id: int | None = None) -> Step | None:
         """Undo that image's last edit or, past a study-wide edit, the study's last."""
         with self._database.transaction():

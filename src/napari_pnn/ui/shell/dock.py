@@ -15,6 +15,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_pnn.ui.shell import internals
 from napari_pnn.ui.shell.blindfold import BLIND_SAFE
 from napari_pnn.ui.shell.docks import RATING
 from napari_pnn.ui.shell.image_bar import ImageBar
@@ -67,6 +68,8 @@ class Dock(QWidget):
         self.setMinimumWidth(_WIDTH)
         self._scroll = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
         self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        # A click that no widget wants must not leave Page Down to the scroll area.
+        self._scroll.setFocusProxy(internals.canvas(self.main_window.viewer))
         self._message = text()
         self._message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._job = QWidget()

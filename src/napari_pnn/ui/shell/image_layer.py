@@ -2,7 +2,7 @@
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from napari import layers
@@ -17,14 +17,26 @@ from napari_pnn.workflows.cohort.previews import display_range
 NEARBY_UM = 2.0
 """Points this far above or below the plane are still drawn, smaller."""
 
-_Loaded = tuple[np.ndarray, tuple[float, float]]
+_MOST_PLANES_SAMPLED = 25
 _Request = tuple[Path, str, object]
+
+
+class Loaded(NamedTuple):
+    stack: np.ndarray
+    limits: tuple[float, float]
+    plane_in_focus: int
 
 
 def placement(image: Image) -> dict[str, Any]:
     """The arguments that put a layer on the image. A single plane has no z axis."""
     scale = image.voxel_um[-(3 if image.planes > 1 else 2) :]
     return {"scale": scale, "units": ("um",) * len(scale), "metadata": {OWN_LAYER: True}}
+
+
+def slice_thickness(image: Image) -> tuple[float, ...]:
+    """Along each axis, so that nearby points are drawn from whichever side the stack is seen."""
+    steps = image.voxel_um
+    return tuple((2 * (np.maximum(1, np.round(NEARBY_UM / steps)) + 1) * steps).tolist())
 
 
 class ImageLayer(QObject):
@@ -39,7 +51,7 @@ class ImageLayer(QObject):
         self._workspace = workspace
         self._viewer = workspace.viewer
         self._reader = ThreadPoolExecutor(1)
-        self._loads: dict[_Request, Future[_Loaded]] = {}
+        self._loads: dict[_Request, Future[Loaded]] = {}
         self._wanted: _Request | None = None
         self._looks: dict[tuple[Path, str], dict[str, Any]] = {}
         self._looks_key: tuple[Path, str] | None = None
@@ -51,6 +63,11 @@ class ImageLayer(QObject):
         if self.layer is not None and self.layer not in self._viewer.layers:
             self._wanted = None
             self._follow()
+
+    def read(self, image: Image) -> Future[Loaded]:
+        """Any image's pixels. They are at hand if it is the next to be shown."""
+        load = self._loads[self._request(image)] = self._load(image)
+        return load
 
     def close(self) -> None:
         self._reader.shutdown(cancel_futures=True)
@@ -77,7 +94,7 @@ class ImageLayer(QObject):
             (image.pixel_identity, *image.voxel_um),
         )
 
-    def _load(self, image: Image) -> Future[_Loaded]:
+    def _load(self, image: Image) -> Future[Loaded]:
         request = self._request(image)
         return self._loads.get(request) or self._reader.submit(_read, request[0], image)
 
@@ -88,7 +105,7 @@ class ImageLayer(QObject):
         if not (image and study and load and load.done()) or self.layer is not None:
             return
         with self._workspace.reporting():
-            stack, limits = load.result()
+            stack, limits, plane = load.result()
             self._looks_key = study.folder, image.dtype
             self.layer = self._viewer.add_image(
                 stack if image.planes > 1 else np.asarray(stack[0]),
@@ -101,13 +118,9 @@ class ImageLayer(QObject):
             self.layer.contrast_limits_range = _slider_range(self.layer, image)
             if image.planes > 1:
                 self._viewer.dims.set_axis_label(self._viewer.dims.ndim - 3, "z")
-                step = image.voxel_um[0]
-                margin = (max(1, round(NEARBY_UM / step)) + 1) * step
-                self._viewer.dims.thickness = (0,) * (self._viewer.dims.ndim - 3) + (
-                    2 * margin,
-                    0,
-                    0,
-                )
+                dims = self._viewer.dims
+                dims.thickness = (0,) * (dims.ndim - 3) + slice_thickness(image)
+                dims.set_point(dims.ndim - 3, plane * image.voxel_um[0])
             self._viewer.canvas.overlays.scale_bar.visible = True
             self._viewer.reset_view()
             self.replaced.emit()
@@ -130,13 +143,15 @@ class ImageLayer(QObject):
             copy.metadata.pop(OWN_LAYER, None)
 
 
-def _read(file: Path, image: Image) -> _Loaded:
+def _read(file: Path, image: Image) -> Loaded:
     stack = read_pixels(file, image)
     stride = max(1, max(image.height, image.width) // 256)
-    planes = np.unique(np.linspace(0, image.planes - 1, 9).astype(int)).tolist()
-    return stack, display_range(
-        np.vstack([np.asarray(stack[z])[::stride, ::stride] for z in planes])
-    )
+    planes = np.unique(np.linspace(0, image.planes - 1, _MOST_PLANES_SAMPLED).astype(int)).tolist()
+    samples = np.array([stack[z, ::stride, ::stride] for z in planes], np.float32)
+    low, high = limits = display_range(np.vstack(samples))
+    # Light that is in focus is the most unevenly spread.
+    spread = np.nan_to_num(samples, nan=low).clip(low, high).std(axis=(1, 2))
+    return Loaded(stack, limits, planes[spread.argmax()])
 
 
 def _slider_range(layer: layers.Image, image: Image) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 from napari import Viewer, layers
 from napari._qt.dialogs.qt_notification import NapariQtNotification
 from napari.layers.points._points_constants import Symbol as Symbol
@@ -31,6 +32,16 @@ def viewer_area(viewer: Viewer) -> QWidget:
 def visual(viewer: Viewer, layer: layers.Layer) -> Node:
     """What draws the layer. Its children are placed in the layer's pixels, x first."""
     return viewer.window._qt_viewer.canvas.layer_to_visual[layer].node
+
+
+def rows_on_screen(viewer: Viewer, layer: layers.Points) -> np.ndarray:
+    """Those that are drawn on this plane and fall inside the canvas, in 2-D or 3-D."""
+    rows = layer._view_indices if layer.visible else np.empty(0, int)
+    if not len(rows):
+        return rows
+    mapped = visual(viewer, layer).get_transform("visual", "canvas").map(layer._view_data[:, ::-1])
+    places, size = mapped[:, :2] / mapped[:, 3:], (canvas(viewer).width(), canvas(viewer).height())
+    return rows[((places >= 0) & (places <= size)).all(axis=1)]
 
 
 def layer_docks(viewer: Viewer) -> list[QDockWidget]:

@@ -18,6 +18,9 @@ class Key(StrEnum):
     ACCEPT_SHOWN = "Shift+K"
     COMPLETE = "Shift+D"
     ACCEPT_AND_GO_ON = "Enter"
+    REJECT_DENDRITE = "Shift+R"
+    NEXT_DENDRITE = "."
+    PREVIOUS_DENDRITE = ","
     STRIP = "D"
     GALLERY = "G"
     HIDE_MARKS = "H"
@@ -65,5 +68,6 @@ def pass_to_viewer(layer: Any, viewer: Any) -> None:
         if handler := viewer.keymap.get(coerce_keybinding(key.value)):
             handler(viewer)
 
-    for key in (Key.ADD, Key.SELECT, Key.REJECT, Key.TAG, Key.EXCLUDE):
+    for_seeing = (Key.STRIP, Key.PROJECTION, Key.CHANNELS)
+    for key in (Key.ADD, Key.SELECT, Key.REJECT, Key.TAG, Key.EXCLUDE, *for_seeing):
         bind(layer, key, partial(pass_on, key))
