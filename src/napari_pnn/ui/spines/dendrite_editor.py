@@ -1,13 +1,15 @@
 """The current image's dendrites, the one that is being worked on, and what can be done to it."""
 
 from collections.abc import Callable, Sequence
+from enum import Enum
 
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
 from napari_pnn.spines import tracing
+from napari_pnn.spines.centrelines import NO_DENDRITE
 from napari_pnn.study.dendrites import Dendrite
-from napari_pnn.study.records import Image, Kind, Point, Status, as_position
+from napari_pnn.study.records import Image, Kind, Point, Position, Status, as_position
 from napari_pnn.ui.review.point_layer import PointLayer
 from napari_pnn.ui.review.reviewer import Reviewer
 from napari_pnn.ui.shell import questions
@@ -15,25 +17,43 @@ from napari_pnn.ui.shell.main_window import MainWindow
 from napari_pnn.ui.shell.workspace import Workspace
 from napari_pnn.workflows.cohort.animals import calibrate
 from napari_pnn.workflows.common.outcome import counted
+from napari_pnn.workflows.points import review
 from napari_pnn.workflows.spines import editing
-from napari_pnn.workflows.spines.layout import Layout, without_z_step
+from napari_pnn.workflows.spines.layout import WEIGHTS_OF_A_CLICK, Layout, without_z_step
+
+_CLICK_REACH_UM = 3.0
+
+
+class Tool(Enum):
+    """What a click on the image does. Its value says so to the user."""
+
+    WAYPOINT = "Click to add a waypoint to the yellow dendrite, or to extend it."
+    SPLIT = "Click where a dendrite should be split."
+    JOIN = "Click the dendrite to join to the yellow one."
+    TRIM = "Click where the kept part should start. It runs towards the farther end."
+    MOVE_SPINE = "Click the spine that belongs to another dendrite."
+    SOMA = "Click the centre of the soma. A click on a marked one removes it."
 
 
 class DendriteEditor(QObject):
-    """Get it from `MainWindow.part`. It reads the study only while it is active."""
+    """Get it from `MainWindow.part`."""
 
     changed = Signal()
 
     def __init__(self, main_window: MainWindow) -> None:
         super().__init__(main_window)
         self.layout: Layout | None = None
+        self.tool = Tool.WAYPOINT
+        self.trim_um = 20.0
         self.first_click: np.ndarray | None = None
         self.is_starting = False  # the next clicks make a new dendrite
+        self.spine_in_hand: Point | None = None
         self._main_window = main_window
         self._workspace = main_window.workspace
-        self._is_active = False
         self._chosen_id = 0
         self._workspace.changed.connect(self._reload)
+        self._workspace.points_changed.connect(self._on_points)
+        self._reload()
 
     @property
     def current(self) -> Dendrite | None:
@@ -44,35 +64,24 @@ class DendriteEditor(QObject):
         return next(iter(order), None)
 
     @property
-    def still_to_do(self) -> list[Dendrite]:
-        """The other incomplete ones, those after the current one first."""
-        if self.layout is None or (current := self.current) is None:
-            return []
-        others = [one for one in self.layout.dendrites if one is not current]
-        incomplete = [one for one in others if not self.layout.is_complete(one)]
-        return sorted(incomplete, key=lambda one: (one.number < current.number, one.number))
-
-    @property
     def waypoints(self) -> np.ndarray:
         if self.current:
             return self.current.waypoints
         return np.empty((0, 3)) if self.first_click is None else self.first_click[np.newaxis]
 
-    def set_active(self, is_active: bool) -> None:
-        self._is_active = is_active
-        self._reload()
-
     def choose(self, dendrite: Dendrite | None) -> None:
         """None makes ready for a new one."""
         self._chosen_id = dendrite.id if dendrite else 0
         self.is_starting, self.first_click = dendrite is None, None
-        self._main_window.part(PointLayer).select(
-            []
-        )  # or the next key would decide a spine of another one
+        # Or the next key would decide a spine of another one.
+        self._main_window.part(PointLayer).select([])
         self.changed.emit()
 
-    def choose_next(self) -> None:
-        self.choose(self.still_to_do[0])
+    def take(self, tool: Tool) -> None:
+        """It also forgets what was half done."""
+        self.tool, self.spine_in_hand = tool, None
+        self.is_starting, self.first_click = False, None
+        self.changed.emit()
 
     def own(self, points: Sequence[Point]) -> list[Point]:
         """Those on the current dendrite, or all if there is none."""
@@ -80,18 +89,30 @@ class DendriteEditor(QObject):
             return self.layout.spines_on(self.current, points)
         return list(points)
 
-    def add_waypoint(self, y: float, x: float) -> None:
+    def click(self, y: float, x: float) -> None:
+        """Use the tool at this pixel."""
         assert self.layout is not None
-        new, waypoints = self._in_focus(y, x), self.waypoints
-        if not self.layout.image.contains(as_position(new.tolist())):
+        layout, position = self.layout, as_position(self._in_focus(y, x).tolist())
+        if not layout.image.contains(position):
             self._workspace.tell("Click inside the image.", is_error=True)
-        elif len(waypoints) == 0:
-            self.is_starting, self.first_click = True, new
-        elif len(waypoints) == 1:
-            self._trace(np.vstack([waypoints, new]))
+        elif self.tool is Tool.WAYPOINT:
+            self._add_waypoint(np.array(position))
+        elif self.tool is Tool.SOMA:
+            with self._workspace.editing() as study:
+                editing.mark_soma(study, layout.image, position)
+        elif self.tool is Tool.MOVE_SPINE and self.spine_in_hand is None:
+            self._pick_spine(layout.image, position)
+        elif (number := layout.nearest(position, within_um=_CLICK_REACH_UM)) == NO_DENDRITE:
+            self._workspace.tell("Click on the line of a dendrite.", is_error=True)
         else:
-            self._trace(tracing.with_waypoint(waypoints, self.layout.image.voxel_um, new))
+            self._use_tool_on(layout.dendrites[number], position)
         self.changed.emit()
+
+    def label(self, column: str, text: str) -> None:
+        if dendrite := self.current:
+            self._chosen_id = dendrite.id
+            with self._workspace.editing() as study:
+                editing.label_dendrite(study, dendrite, text, column)
 
     def move_waypoints(self, places: np.ndarray) -> None:
         """`places` has y, x for each waypoint. Those that moved go to the plane in view."""
@@ -121,9 +142,11 @@ class DendriteEditor(QObject):
 
     def toggle_complete(self) -> None:
         """Of the current dendrite or, where that leaves nothing to say, of the image."""
-        dendrite, reviewer = self.current, self._main_window.part(Reviewer)
-        if dendrite is None or self.layout is None or self.layout.image.complete:
-            reviewer.toggle_complete()
+        dendrite, layout, study = self.current, self.layout, self._workspace.study
+        if not (dendrite and layout and study) or (
+            layout.image.complete and layout.is_complete(dendrite)
+        ):
+            self._main_window.part(Reviewer).toggle_complete()
             return
         self._chosen_id = dendrite.id
 
@@ -134,18 +157,63 @@ class DendriteEditor(QObject):
         if dendrite.complete:
             with self._workspace.editing() as study:
                 editing.mark_dendrite_incomplete(study, dendrite)
+        elif undecided := self.own(review.undecided(study, layout.image)):
+            whose = f"Dendrite {dendrite.number}"
+            questions.ask_about_undecided(self._workspace.window, whose, len(undecided), complete)
         else:
-            reviewer.settle_undecided(f"Dendrite {dendrite.number}", complete)
+            complete()
+
+    def _add_waypoint(self, new: np.ndarray) -> None:
+        assert self.layout is not None
+        waypoints = self.waypoints
+        if len(waypoints) == 0:
+            self.is_starting, self.first_click = True, new
+        elif len(waypoints) == 1:
+            self._trace(np.vstack([waypoints, new]))
+        else:
+            self._trace(tracing.with_waypoint(waypoints, self.layout.image.voxel_um, new))
+
+    def _pick_spine(self, image: Image, position: Position) -> None:
+        def apart_um(point: Point) -> float:
+            offset = np.subtract(point.position, position) * image.voxel_um
+            return float(np.linalg.norm(offset * WEIGHTS_OF_A_CLICK))
+
+        points = self._main_window.part(PointLayer)
+        nearest = min(points.rows, key=apart_um, default=None)
+        if nearest is None or apart_um(nearest) > _CLICK_REACH_UM / 2:
+            self._workspace.tell("Click on a marked spine.", is_error=True)
+        else:
+            self.spine_in_hand = nearest
+            self._workspace.tell("")
+            points.select([nearest], ringed=True)
+
+    def _use_tool_on(self, dendrite: Dendrite, position: Position) -> None:
+        current, spine, self.spine_in_hand = self.current, self.spine_in_hand, None
+        assert current is not None
+        self._chosen_id = current.id if self.tool is Tool.JOIN else dendrite.id
+        with self._workspace.editing() as study:
+            if self.tool is Tool.SPLIT:
+                editing.split_dendrite(study, dendrite, position)
+            elif self.tool is Tool.JOIN:
+                editing.join_dendrites(study, current, dendrite, stack=self._stack())
+            elif self.tool is Tool.TRIM:
+                editing.trim_dendrite(study, dendrite, self.trim_um, position)
+            elif spine:
+                editing.move_spines(study, [spine], dendrite)
 
     def _reload(self) -> None:
         workspace, before = self._workspace, self.layout and self.layout.image.id
         study, image = workspace.study, workspace.image
         self.layout = None
-        if self._is_active and study and image and workspace.holds(Kind.SPINES):
+        if study and image and workspace.holds(Kind.SPINES):
             self.layout = Layout.of(study, image)
         if self.layout is None or self.layout.image.id != before:
-            self.is_starting, self.first_click = False, None
+            self.is_starting, self.first_click, self.spine_in_hand = False, None, None
         self.changed.emit()
+
+    def _on_points(self) -> None:
+        if self.layout and self.layout.image.complete:  # which fibres are bare depends on them
+            self._reload()
 
     def _stack(self) -> np.ndarray:
         layer = self._main_window.image.layer

@@ -12,12 +12,13 @@ from napari_pnn.ui.shell.dock import Dock
 from napari_pnn.ui.shell.pages import Pages
 from napari_pnn.ui.shell.panel import Panel
 from napari_pnn.ui.spines.days_page import DaysPage
+from napari_pnn.ui.spines.dendrite_layers import DendriteLayers
 from napari_pnn.ui.spines.dendrites_page import DendritesPage
 from napari_pnn.ui.spines.results_page import SpineResultsPage
 
 
 class SpinesDock(Dock):
-    parts = (Reviewer,)
+    parts = (Reviewer, DendriteLayers)
 
     def panel_type(self) -> type[Panel]:
         ready = self.workspace.holds(Kind.SPINES) and self.main_window.lone.layer is None

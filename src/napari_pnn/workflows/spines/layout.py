@@ -27,6 +27,8 @@ from napari_pnn.workflows.cohort.kinds import require_spines
 from napari_pnn.workflows.common.outcome import some_of
 
 SHORTEST_UM = 1.0
+WEIGHTS_OF_A_CLICK = np.array([0.1, 1, 1])
+"""The plane in view says little about what is meant, except where two dendrites cross."""
 _MASK_STEP_UM = 0.25
 _FEWEST_SPINES_PER_UM = 0.03  # on a dendrite that nobody checked; one stray point is too few
 
@@ -98,6 +100,20 @@ class Layout:
                 found.dendrite[row] = number
                 found.foot[row] = np.linalg.norm(apart * WEIGHTS_APART, axis=1).argmin()
         return found
+
+    def nearest(
+        self, position: Position, among: Sequence[int] | None = None, within_um: float = np.inf
+    ) -> int:
+        """The place of the dendrite that a click means, or `NO_DENDRITE`."""
+        place = np.multiply(position, self.image.voxel_um)
+        apart = {
+            n: np.linalg.norm(
+                (self.centrelines[n].points - place) * WEIGHTS_OF_A_CLICK, axis=1
+            ).min()
+            for n in (range(len(self.dendrites)) if among is None else among)
+        }
+        near = [n for n in apart if apart[n] <= within_um]
+        return min(near, key=apart.__getitem__, default=NO_DENDRITE)
 
     def spines_on(self, dendrite: Dendrite, points: Sequence[Point]) -> list[Point]:
         own = [n for n, one in enumerate(self.dendrites) if one.id == dendrite.id]
