@@ -1,6 +1,7 @@
 """What all contenders share: data, budget, normalisation, merging across planes, and scoring."""
 
 import runpy
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -8,11 +9,11 @@ from detector_accuracy import SHARED, detect_in_set
 
 from napari_pnn.detector.card import ModelCard
 from napari_pnn.detector.crops import CropSource, Kind
-from napari_pnn.detector.dice import Dice
 from napari_pnn.detector.evaluation import evaluate
 from napari_pnn.detector.model import Model, new_model
 from napari_pnn.detector.networks import FIRST_CENTRE, Network
 from napari_pnn.detector.normalisation import normalise
+from napari_pnn.detector.randomness import RandomGenerator
 from napari_pnn.detector.scoring import best_threshold
 from napari_pnn.detector.tiling import pick_device
 from napari_pnn.detector.training import Recipe, train
@@ -35,17 +36,23 @@ def train_own(architecture, images, steps, unknown_weight=1.0):
         CROP,
         learning_rate=3e-3,
         from_scratch=True,
-        unknown_weight=unknown_weight,
         background_ratio=2.0 if architecture.startswith("window") else None,
     )
-    return train(new_model(architecture, architecture), images, recipe)
+    images = [replace(image, unknown_weight=unknown_weight) for image in images]
+    return train(
+        new_model(architecture, architecture, revision=2 if architecture == "unet" else 1),
+        images,
+        recipe,
+    )
 
 
 def batches(images, steps, side=CROP):
     """Turned and mirrored crops, (batch, 1, side, side), and each one's rows of y, x."""
     source = CropSource(images, PIXEL_UM, DEVICE)
     for step in range(steps):
-        crops = source.draw(Dice(BATCH * (CROP // side) ** 2, step, DEVICE), side, zoom=1.15)
+        crops = source.draw(
+            RandomGenerator(BATCH * (CROP // side) ** 2, step, DEVICE), side, zoom=1.15
+        )
         yx = crops.points[..., 1:]
         shown = (crops.kinds == Kind.POSITIVE) & ((yx >= 0) & (yx <= side - 1)).all(-1)
         points = [points[kept] for points, kept in zip(yx, shown, strict=True)]

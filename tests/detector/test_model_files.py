@@ -82,7 +82,7 @@ def test_saving_never_replaces_other_files(tmp_path, model):
         {"architecture": "window3"},
         {"architecture": "transformer"},
         {"revision": 1},
-        {"revision": 3},
+        {"revision": 9},
         {"revision": 0},
         {"revision": "latest"},
         {"digest": "0" * 12},

@@ -1,6 +1,7 @@
 import argparse
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,24 +12,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_pnn.cli import pretrain
-from napari_pnn.detector.augmentation import augment
 from napari_pnn.detector.crops import CropSource
-from napari_pnn.detector.dice import Dice
 from napari_pnn.detector.evaluation import evaluate
 from napari_pnn.detector.labels import LabelledImage
 from napari_pnn.detector.loss import targets_for
 from napari_pnn.detector.model import digest, load_model, new_model
+from napari_pnn.detector.randomness import RandomGenerator
 from napari_pnn.detector.scoring import figures
 from napari_pnn.detector.training import Recipe, train
 from napari_pnn.errors import InputError
+from napari_pnn.pretraining.augmentation import other_microscopes
 from napari_pnn.pretraining.training_data import labelled
 from napari_pnn.progress import silent
 from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.simulation.tissue import Tissue
 
 CPU = torch.device("cpu")
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 MIDDLE = np.array([[0, 15.5, 15.5]])
-QUICK = Recipe(steps=10, batch=2, crop=32, from_scratch=True, other_microscopes=True)
+QUICK = Recipe(steps=10, batch=2, crop=32, from_scratch=True)
 
 
 def spots(centres, shape=(3, 90, 70)):
@@ -41,7 +43,7 @@ def spots(centres, shape=(3, 90, 70)):
 def test_labels_follow_the_pixels_through_any_crop(seed, pixel_um):
     centre = np.array([[0, 41.3, 36.6]])
     image = LabelledImage(spots(centre), pixel_um, 1.0, centre, complete=True)
-    crops = CropSource([image], 0.2, CPU).draw(Dice(8, seed, CPU), 48, zoom=1.4)
+    crops = CropSource([image], 0.2, CPU).draw(RandomGenerator(8, seed, CPU), 48, zoom=1.4)
     for slabs, inside, (point, *_) in zip(crops.slabs, crops.inside, crops.points, strict=True):
         if abs(point[0]) <= 1 and 10 < point[1:].min() < point[1:].max() < 37:
             light = (slabs[1 + int(point[0])] * inside[0]).double()
@@ -66,18 +68,18 @@ def test_an_unlabelled_spot_is_unknown_unless_labels_are_complete(is_there, labe
     stack = spots([(0, 3, 3), *MIDDLE[: int(is_there)]], (1, 32, 32))
     image = LabelledImage(stack, 0.2, None, **{"positives": np.empty((0, 3))} | labels)
     # A crop that is much larger than the image is centred on it.
-    crops = CropSource([image], 0.2, CPU).draw(Dice(1, 0, CPU), 64, zoom=1)
-    targets = targets_for(crops, 1, unknown_weight=0)
+    crops = CropSource([image], 0.2, CPU).draw(RandomGenerator(1, 0, CPU), 64, zoom=1)
+    targets = targets_for(crops, 1)
     assert (targets.scores[0, 0, 31, 31], targets.score_weights[0, 0, 31, 31]) == (score, weight)
 
 
 def test_missing_neighbours_are_exact_copies_as_in_prediction(scene):
     plane = LabelledImage(scene.stack[4:5], 0.1, None, np.array([[0.0, 99, 99]]))
-    dice = Dice(32, 0, CPU)
-    crops = augment(CropSource([plane], 0.2, CPU).draw(dice, 32, 1.4), dice)
+    rng = RandomGenerator(32, 0, CPU)
+    crops = other_microscopes(CropSource([plane], 0.2, CPU).draw(rng, 32, 1.4), rng)
     copies = (crops.slabs[:, 0] == crops.slabs[:, 1]).flatten(1).all(1)
     assert copies[crops.missing[:, 0].flatten()].all()
-    assert 4 < copies.sum() < 28
+    assert 16 < copies.sum() < 32
 
 
 @pytest.mark.parametrize("architecture", ["unet", "window3", "window7"])
@@ -153,6 +155,9 @@ def test_pretrain_builds_a_model_from_a_folder_and_simulation(scene, tmp_path):
     with pytest.raises(InputError, match=r"scoring\.json"):
         run_pretrain(data, data, "--out", out)
     (data / "scoring.json").write_text(json.dumps({"pixel_um": 0.1, "near_um": 3}))
-    run_pretrain(data, data, "--out", out, "--steps", 1, "--simulated", 2)
-    assert load_model(out).card.data == "1 planes of planes and 2 simulated stacks"
+    start = FIXTURES / "model-revision-2"
+    run_pretrain(data, data, "--out", out, "--steps", 1, "--simulated", 2, "--start", start)
+    assert load_model(out).network.sees_shafts
+    assert load_model(out).card.scores["validation F1"] > 0.5  # It goes on from what it knew.
+    assert load_model(out).card.data == "1 planes of planes, 2 simulated stacks"
     assert sorted(tmp_path.iterdir()) == [out, data]

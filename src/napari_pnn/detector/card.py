@@ -1,51 +1,48 @@
-"""The JSON card that says what a model is, where it came from and how well it does."""
+"""A model's two files, read without torch: its weights, and the card that says what they are."""
 
+import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, field
 from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic.dataclasses import dataclass
+from safetensors import SafetensorError
 
 from napari_pnn.errors import InputError
 
 SHIPPED_MODELS = Path(__file__).parent / "weights"
 CARD_FILE = "card.json"
+WEIGHTS_FILE = "weights.safetensors"
 FORMAT_VERSION = 2
 """Format 1 is the same without `revision`."""
+
+
+class _Header(BaseModel):
+    format: int
 
 
 @dataclass(frozen=True)
 class ModelCard:
     name: str
     architecture: str
-    pixel_um: float
+    pixel_um: Annotated[float, Field(ge=0.01, le=10)]
     """The pixel size at which the network works. Images are resampled to it."""
-    threshold: float
+    threshold: Annotated[float, Field(gt=0, lt=1)]
     """The score from which a detection counts."""
     digest: str
     """A short hash of the weights."""
     data: str = ""
     credit: str = ""
     scores: dict[str, float] = field(default_factory=dict)
-    revision: int = 1
+    revision: Annotated[int, Field(ge=1)] = 1
     """The revision of the architecture that the weights fit."""
-    learned: list[float] = field(default_factory=list)
+    learned: list[Annotated[float, Field(gt=-1e9, lt=1e9)]] = field(default_factory=list)
     """A rule learned from a study's decisions, as `rescoring.rescore` takes it."""
-
-    def __post_init__(self) -> None:
-        texts = (self.name, self.architecture, self.digest, self.data, self.credit)
-        if not all(isinstance(text, str) for text in texts):
-            raise ValueError("name, architecture, digest, data and credit must be text")
-        if not isinstance(self.revision, int) or self.revision < 1:
-            raise ValueError("revision must be a whole number from 1")
-        if not 0.01 <= self.pixel_um <= 10:
-            raise ValueError("pixel_um must be from 0.01 to 10")
-        if not 0 < self.threshold < 1:
-            raise ValueError("threshold must be between 0 and 1")
-        if not isinstance(self.scores, dict) or not all(
-            isinstance(score, int | float) for score in self.scores.values()
-        ):
-            raise ValueError("scores must map names to numbers")
-        if not isinstance(self.learned, list) or not all(abs(w) < 1e9 for w in self.learned):
-            raise ValueError("learned must be a list of numbers")
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n"
@@ -54,13 +51,33 @@ class ModelCard:
 def read_card(folder: Path) -> ModelCard:
     path = folder / CARD_FILE
     try:
-        fields = json.loads(path.read_text(encoding="utf-8"))
-        if not isinstance(fields, dict) or "format" not in fields:
-            raise ValueError("it has no format version")
-        if (version := fields.pop("format")) not in (1, FORMAT_VERSION):
-            raise InputError(f"{path}: model format {version!r} needs another napari-pnn version")
-        return ModelCard(**fields)
+        content = path.read_bytes()
+        if (version := _Header.model_validate_json(content).format) > FORMAT_VERSION:
+            raise InputError(f"{path}: model format {version} needs a newer napari-pnn")
+        return TypeAdapter(ModelCard).validate_json(content)
     except OSError as error:
         raise InputError(f"{folder}: not a model, as {CARD_FILE} cannot be read") from error
-    except (ValueError, TypeError, RecursionError) as error:
-        raise InputError(f"{path}: not a model card ({error})") from error
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = ".".join(map(str, fault["loc"])) or "content"
+        raise InputError(f"{path}: not a model card ({where}: {fault['msg']})") from error
+
+
+def read_weights(folder: Path) -> dict[str, np.ndarray]:
+    """The weights, if they are whole and those that the card describes."""
+    card, path = read_card(folder), folder / WEIGHTS_FILE
+    try:
+        weights = safetensors.numpy.load(path.read_bytes())
+    except (OSError, SafetensorError, KeyError) as error:
+        raise InputError(f"{path}: missing or damaged; copy the model again") from error
+    if digest_of(weights) != card.digest:
+        raise InputError(f"{path}: damaged, or not the weights that the card describes")
+    return weights
+
+
+def digest_of(weights: Mapping[str, np.ndarray]) -> str:
+    """A short hash of the weights, whatever the file format makes of them."""
+    hashed = hashlib.sha256()
+    for name in sorted(weights):
+        hashed.update(weights[name].tobytes())
+    return hashed.hexdigest()[:12]

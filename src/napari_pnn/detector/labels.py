@@ -27,8 +27,12 @@ class LabelledImage:
     """Where every target is labelled: everywhere, nowhere, or a (Y, X) or (Z, Y, X) mask."""
     weight: float = 1.0
     """How often training draws on this image, against the others."""
-    is_simulated: bool = False
-    """Then the positives are what is there, and not what a person saw."""
+    unknown_weight: float = 0.0
+    """How much unlabelled look-alikes count as background where labels are not complete."""
+    shafts: np.ndarray | None = None
+    """(m, 4) points along the centrelines, with the radius in µm; NaN for an unknown one."""
+    shafts_complete: np.ndarray | bool = False
+    """Where every shaft is labelled."""
 
     def complete_mask(self) -> np.ndarray:
         return np.broadcast_to(self.complete, self.stack.shape)
@@ -36,10 +40,16 @@ class LabelledImage:
     def at_working_scale(self, working_um: float) -> "LabelledImage":
         """The same image and labels on a network's grid of slabs. Doing it twice does no harm."""
         grid = working_grid(self.stack.shape, self.pixel_um, self.z_um, working_um)
-        complete = self.complete
-        if isinstance(complete, np.ndarray):
-            planes = self.complete_mask()[:: grid.step[0]]
-            complete = np.stack([resize(np.float32(1) * p, grid.shape[1:]) > 0.5 for p in planes])
+
+        def regridded(mask: np.ndarray | bool) -> np.ndarray | bool:
+            if not isinstance(mask, np.ndarray):
+                return mask
+            planes = np.broadcast_to(mask, self.stack.shape)[:: grid.step[0]]
+            return np.stack([resize(np.float32(1) * p, grid.shape[1:]) > 0.5 for p in planes])
+
+        shafts = self.shafts
+        if shafts is not None:
+            shafts = np.column_stack([grid.from_stack(shafts[:, :3]), shafts[:, 3]])
         return replace(
             self,
             stack=np.stack(list(read_slabs(self.stack, grid))),
@@ -48,5 +58,7 @@ class LabelledImage:
             positives=grid.from_stack(self.positives),
             negatives=grid.from_stack(self.negatives),
             doubtful=grid.from_stack(self.doubtful),
-            complete=complete,
+            complete=regridded(self.complete),
+            shafts=shafts,
+            shafts_complete=regridded(self.shafts_complete),
         )

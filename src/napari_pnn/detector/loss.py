@@ -7,15 +7,18 @@ from torch import Tensor
 from torch.nn import functional
 
 from napari_pnn.detector.crops import Crops, Kind
-from napari_pnn.detector.dice import Dice
-from napari_pnn.detector.networks import FIRST_CENTRE
+from napari_pnn.detector.networks import FIRST_CENTRE, Output
+from napari_pnn.detector.randomness import RandomGenerator
 
 # In working pixels. The wanted score falls from 1 to 0 between the first two.
 _CENTRE, _EDGE, _SURROUNDINGS = 1.75, 3.25, 4.0
 # In slabs. Between the two, a target may or may not be reported.
 _IN_FOCUS, _OUT_OF_SIGHT = 0.7, 1.8
 _HARD_NEGATIVE_WEIGHT = 3.0
-_OFFSET_WEIGHT = 0.5
+_OFFSET_WEIGHT, _OVER_SHAFT_WEIGHT, _SHAFT_WEIGHT, _RADIUS_WEIGHT = 0.5, 0.3, 0.5, 0.2
+_BARE_SHAFT_WEIGHT = 0.1
+_WORTH_SEEING = 0.15
+_OVERLOOKING_WEIGHT = 4.0
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,11 @@ class Targets:
     """True where the score may as well be lower."""
     offsets: Tensor
     offset_weights: Tensor
+    over_shaft: Tensor
+    on_positive: Tensor
 
 
-def targets_for(crops: Crops, stride: int, unknown_weight: float) -> Targets:
+def targets_for(crops: Crops, stride: int) -> Targets:
     """Each cell answers for the nearest label, or is background, or is unknown."""
     batch, side = len(crops.slabs), crops.slabs.shape[-1] // stride
     steps = torch.arange(side, device=crops.slabs.device) * stride + FIRST_CENTRE
@@ -52,8 +57,7 @@ def targets_for(crops: Crops, stride: int, unknown_weight: float) -> Targets:
     on_label, around = distance < _EDGE, distance < _SURROUNDINGS
 
     inside = crops.inside[..., ::stride, ::stride]
-    known = crops.background[..., ::stride, ::stride] | (positive & around)
-    weights = torch.where(known, 1.0, unknown_weight)
+    weights = crops.background[..., ::stride, ::stride].masked_fill(positive & around, 1)
     weights = weights.masked_fill(on_label & (kind == Kind.NEGATIVE), _HARD_NEGATIVE_WEIGHT)
     weights = weights.masked_fill(on_label & (kind == Kind.DOUBTFUL), 0)
     is_ceiling = on_label & positive & ~in_focus
@@ -66,10 +70,14 @@ def targets_for(crops: Crops, stride: int, unknown_weight: float) -> Targets:
         is_ceiling=is_ceiling,
         offsets=torch.cat([dz * has_depth, dy, dx], 1) * points_at,
         offset_weights=points_at * (1.2 - distance / _SURROUNDINGS).clamp(0, 1),
+        over_shaft=of_nearest(crops.over_shaft),
+        on_positive=on_label & positive,
     )
 
 
-def loss(output: Tensor, targets: Targets, dice: Dice, background_ratio: float | None) -> Tensor:
+def loss(
+    output: Tensor, targets: Targets, rng: RandomGenerator, background_ratio: float | None
+) -> Tensor:
     """With a `background_ratio`, only that many background cells for each positive one count."""
     weights = targets.score_weights
     positives = (targets.scores * weights * ~targets.is_ceiling).sum() + 1
@@ -77,11 +85,47 @@ def loss(output: Tensor, targets: Targets, dice: Dice, background_ratio: float |
     if background_ratio is not None:
         empty = targets.scores == 0
         share = background_ratio * positives / ((empty * weights).sum() + 1)
-        weights = weights * (~empty | (dice.uniform(0, 1, side=output.shape[-1]) < share))
-    scores = functional.binary_cross_entropy_with_logits(
-        output[:, :1], targets.scores, weights, reduction="sum"
-    )
-    offsets = functional.smooth_l1_loss(output[:, 1:4], targets.offsets, reduction="none", beta=0.5)
+        weights = weights * (~empty | (rng.uniform(0, 1, side=output.shape[-1]) < share))
+    scores = _surprise(output[:, :1], targets.scores, weights)
+    offsets = output[:, Output.DZ : Output.DX + 1]
+    offsets = functional.smooth_l1_loss(offsets, targets.offsets, reduction="none", beta=0.5)
     offset_weights = targets.offset_weights
     offset_cost = (offsets * offset_weights).sum() / (offset_weights.sum() + 1)
     return scores / positives + _OFFSET_WEIGHT * offset_cost
+
+
+def shaft_loss(output: Tensor, targets: Targets, crops: Crops) -> Tensor:
+    """The cost of the outputs that only a network that sees shafts has."""
+    stride = crops.slabs.shape[-1] // output.shape[-1]
+    over_shaft, shaft, log_radius = output[:, Output.OVER_SHAFT :].split(1, dim=1)
+    wanted = functional.avg_pool2d(crops.shaft, stride)
+    known = (crops.shaft_known & crops.inside)[..., ::stride, ::stride]
+    radius = crops.radius[..., ::stride, ::stride]
+    on_line = wanted * known
+    # Whatever is proposed on a bare stretch of shaft lies over it.
+    over_weights = torch.where(targets.on_positive, targets.scores, _BARE_SHAFT_WEIGHT * on_line**2)
+    over_wanted = targets.over_shaft.masked_fill(~targets.on_positive, 1)
+    radius_error = (log_radius - radius.clamp(min=0.1).log()).abs() * on_line * (radius > 0)
+    on_shafts = _SHAFT_WEIGHT * _surprise(shaft, wanted, known.float())
+    on_shafts = on_shafts + _RADIUS_WEIGHT * radius_error.sum()
+    on_spines = _OVER_SHAFT_WEIGHT * _surprise(over_shaft, over_wanted, over_weights)
+    return on_shafts / (on_line.sum() + 10) + on_spines / (over_weights.sum() + 1)
+
+
+def drift_loss(output: Tensor, before: Tensor) -> Tensor:
+    """The cost of saying anything new about shafts, for training on points alone."""
+    matters = before[:, [Output.SCORE, Output.SHAFT]].sigmoid().amax(1, keepdim=True) + 0.01
+    change = (output - before)[:, Output.OVER_SHAFT :] ** 2
+    return (change * matters).sum() / matters.sum()
+
+
+def first_look_loss(first_look: Tensor, output: Tensor) -> Tensor:
+    """The first look should see wherever the network itself finds a target or a shaft."""
+    found = output.detach()[:, [Output.SCORE, Output.SHAFT]].sigmoid().amax(1, keepdim=True)
+    cells = output.shape[-1] // first_look.shape[-1]
+    wanted = (functional.max_pool2d(found, cells) > _WORTH_SEEING).float()
+    return _surprise(first_look, wanted, 1 + (_OVERLOOKING_WEIGHT - 1) * wanted) / wanted.numel()
+
+
+def _surprise(logits: Tensor, wanted: Tensor, weights: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(logits, wanted, weights, reduction="sum")

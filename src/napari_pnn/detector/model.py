@@ -1,6 +1,5 @@
 """A model is a network and its card; on disk, a folder with one file for each."""
 
-import hashlib
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -9,13 +8,17 @@ from pathlib import Path
 import numpy as np
 import safetensors.torch
 import torch
-from safetensors import SafetensorError
 
-from napari_pnn.detector.card import CARD_FILE, ModelCard, read_card
+from napari_pnn.detector.card import (
+    CARD_FILE,
+    WEIGHTS_FILE,
+    ModelCard,
+    digest_of,
+    read_card,
+    read_weights,
+)
 from napari_pnn.detector.networks import ARCHITECTURES, Network
 from napari_pnn.errors import InputError
-
-WEIGHTS_FILE = "weights.safetensors"
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,7 @@ def new_model(architecture: str, name: str, seed: int = 0, revision: int | None 
 
 
 def digest(network: Network) -> str:
-    """A short hash of the weights, whatever the file format makes of them."""
-    hashed = hashlib.sha256()
-    for _, tensor in sorted(network.state_dict().items()):
-        hashed.update(tensor.cpu().numpy().tobytes())
-    return hashed.hexdigest()[:12]
+    return digest_of({name: each.cpu().numpy() for name, each in network.state_dict().items()})
 
 
 def load_model(folder: Path) -> Model:
@@ -50,16 +49,14 @@ def load_model(folder: Path) -> Model:
     if card.revision > len(ARCHITECTURES.get(card.architecture, ())):
         raise InputError(
             f"{folder / CARD_FILE}: unknown architecture {card.architecture!r}, "
-            f"revision {card.revision}"
+            f"revision {card.revision}; it may need a newer napari-pnn"
         )
     network = new_model(card.architecture, card.name, revision=card.revision).network
-    path = folder / WEIGHTS_FILE
+    weights = {name: torch.tensor(each) for name, each in read_weights(folder).items()}
     try:
-        network.load_state_dict(safetensors.torch.load(path.read_bytes()))
-    except (OSError, SafetensorError, RuntimeError) as error:
-        raise InputError(f"{path}: missing, damaged or not {card.architecture} weights") from error
-    if digest(network) != card.digest:
-        raise InputError(f"{path}: not the weights that the card describes")
+        network.load_state_dict(weights)
+    except RuntimeError as error:
+        raise InputError(f"{folder / WEIGHTS_FILE}: not {card.architecture} weights") from error
     return Model(card, network)
 
 

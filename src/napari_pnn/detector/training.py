@@ -10,16 +10,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from napari_pnn.detector.augmentation import augment
 from napari_pnn.detector.checkpoints import resume, save_checkpoint
-from napari_pnn.detector.conspicuity import relabel
 from napari_pnn.detector.crops import Crops, CropSource
-from napari_pnn.detector.dice import Dice
 from napari_pnn.detector.labels import LabelledImage
-from napari_pnn.detector.loss import loss, targets_for
+from napari_pnn.detector.loss import drift_loss, first_look_loss, loss, shaft_loss, targets_for
 from napari_pnn.detector.model import Model, digest
 from napari_pnn.detector.networks import Network
 from napari_pnn.detector.normalisation import normalise
+from napari_pnn.detector.randomness import RandomGenerator
 from napari_pnn.detector.tiling import pick_device
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress, silent
@@ -41,16 +39,10 @@ class Recipe:
     weight_decay: float = 0.0
     zoom: float = 1.15
     """The most that a crop is enlarged or shrunk."""
-    other_microscopes: bool = False
-    """Vary blur, noise and lighting widely, for a model that must work beyond its own data."""
-    relabel_spines: bool = False
-    """In changed and simulated crops, want a spine's score only as high as it is plain to see."""
     small_fields: bool = False
     """Give every third step many small crops: a field a few µm wide is mostly edge."""
     from_scratch: bool = False
     """Learn the batch norms' statistics too. A few images would only spoil trained ones."""
-    unknown_weight: float = 0.0
-    """How much unlabelled look-alikes count as background where labels are not complete."""
     background_ratio: float | None = None
     """Background cells drawn anew for each positive one; None takes them all."""
     seed: int = 0
@@ -61,6 +53,7 @@ def train(
     images: Sequence[LabelledImage],
     recipe: Recipe,
     *,
+    augment: Callable[[Crops, RandomGenerator], Crops] | None = None,
     device: str | None = None,
     checkpoint: Path | None = None,
     on_loss: Callable[[int, float], None] | None = None,
@@ -75,13 +68,17 @@ def train(
     if not any(len(image.positives) for image in images):
         raise InputError("there are no accepted points to learn from")
     where = pick_device(device)
-    if where.type == "mps":  # It cannot draw photon counts.
+    if where.type == "mps":  # Training has never been run on it.
         where = torch.device("cpu")
     progress(0, "Preparing the images")
     source = CropSource(images, model.card.pixel_um, where)
     network = copy.deepcopy(model.network).train(recipe.from_scratch)
     network.to(where, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=recipe.weight_decay)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), weight_decay=recipe.weight_decay, foreach=True
+    )
+    has_shafts = any(image.shafts is not None for image in images)
+    before = network.folded() if network.sees_shafts and not has_shafts else None
     run = _fingerprint(model, images, recipe)
     first = resume(checkpoint, run, network, optimiser) if checkpoint else 0
 
@@ -91,8 +88,10 @@ def train(
         optimiser.param_groups[0]["lr"] = recipe.learning_rate * _pace((step + 0.5) / recipe.steps)
         batch, side = _batch_and_side(recipe, step)
         # Seeding each step lets a resumed run see the crops that it would have seen.
-        dice = Dice(batch, recipe.seed * recipe.steps + step, where)
-        cost = _cost_of_a_batch(network, source.draw(dice, side, recipe.zoom), dice, recipe)
+        rng = RandomGenerator(batch, recipe.seed * recipe.steps + step, where)
+        crops = source.draw(rng, side, recipe.zoom)
+        crops = augment(crops, rng) if augment else crops
+        cost = _cost_of_a_batch(network, before, crops, rng, recipe)
         optimiser.zero_grad()
         cost.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
@@ -112,21 +111,30 @@ def train(
 
 def _batch_and_side(recipe: Recipe, step: int) -> tuple[int, int]:
     if recipe.small_fields and step % 3 == 2:
-        return 4 * recipe.batch, _SMALL_CROP
+        return recipe.batch * recipe.crop**2 // _SMALL_CROP**2, _SMALL_CROP
     return recipe.batch, recipe.crop
 
 
-def _cost_of_a_batch(network: Network, crops: Crops, dice: Dice, recipe: Recipe) -> torch.Tensor:
-    if recipe.other_microscopes:
-        crops = augment(crops, dice)
-    if recipe.relabel_spines:
-        crops = relabel(crops)
+def _cost_of_a_batch(
+    network: Network, before: Network | None, crops: Crops, rng: RandomGenerator, recipe: Recipe
+) -> torch.Tensor:
+    """With the network as it was `before`, what it says of shafts is held to that."""
     # A crop is normalised a little differently from the whole plane that it was cut from.
-    slabs = normalise(crops.slabs) * dice.factor(0.85, 1.2)
+    slabs = normalise(crops.slabs) * rng.factor(0.85, 1.2)
+    slabs = slabs.contiguous(memory_format=torch.channels_last)
     with torch.autocast(slabs.device.type, torch.bfloat16, enabled=_has_fast_halves(slabs.device)):
-        output = network(slabs.contiguous(memory_format=torch.channels_last))
-    targets = targets_for(crops, network.stride, recipe.unknown_weight)
-    return loss(output.float(), targets, dice, recipe.background_ratio)
+        output = network(slabs).float()
+    targets = targets_for(crops, network.stride)
+    cost = loss(output, targets, rng, recipe.background_ratio)
+    if before is not None:
+        with torch.no_grad():
+            earlier = before(slabs)
+        cost = cost + drift_loss(output, earlier)
+    elif network.sees_shafts:
+        cost = cost + shaft_loss(output, targets, crops)
+    if network.first_look is not None:
+        cost = cost + first_look_loss(network.first_look(slabs), output)
+    return cost
 
 
 def _has_fast_halves(device: torch.device) -> bool:

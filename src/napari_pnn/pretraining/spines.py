@@ -1,39 +1,67 @@
-"""Rebuild a shipped spine model from labelled planes and simulated stacks."""
+"""Rebuild a shipped spine model from labelled images and simulated stacks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import torch
 
+from napari_pnn.detector.crops import Crops
 from napari_pnn.detector.evaluation import evaluate
-from napari_pnn.detector.model import Model, new_model, save_model
+from napari_pnn.detector.labels import LabelledImage
+from napari_pnn.detector.model import Model, digest, load_model, new_model, save_model
+from napari_pnn.detector.randomness import RandomGenerator
 from napari_pnn.detector.scoring import best_threshold, figures
 from napari_pnn.detector.training import Recipe, train
+from napari_pnn.errors import InputError
+from napari_pnn.pretraining.augmentation import record, restage
+from napari_pnn.pretraining.conspicuity import judge
 from napari_pnn.pretraining.training_data import (
-    as_most_would_label,
-    darkened,
-    degraded,
     read_labelled_planes,
-    simulated_stacks,
+    read_traced_stacks,
+    simulated_stack,
+    with_shafts_by_brightness,
 )
-from napari_pnn.progress import Progress, part, silent
+from napari_pnn.progress import Progress, part, silent, track
 
-_DENDRITIC2_CREDIT = (
-    'Roboflow "Dendritic2" v2, through github.com/nspiller/SpineDetector; '
-    "CC BY 4.0 by its uploader's statement"
-)
-_HELD_OUT_SEEDS = 1_000_000
+_CREDITS = {
+    "dendritic2": 'Roboflow "Dendritic2" v2, through github.com/nspiller/SpineDetector; '
+    "CC BY 4.0 by its uploader's statement",
+    "gong": "github.com/Meng-De-Gong/Dendritic-Spine-Analyzer-YOLO11-; MIT",
+    "mapmanager": "Robert Cudmore's map rr30a, labelled by Nancy Luo; MIT",
+}
+_CHANGED = 0.35
+"""The share of crops whose haze is cleared."""
+
+
+@dataclass(frozen=True)
+class Folders:
+    """Of labelled images, each as `training_data` reads them."""
+
+    planes: Path
+    """Every bump is marked, over the shaft too."""
+    validation: Path
+    cut_out: Path | None = None
+    """Planes that show one dendrite on black."""
+    traced: Path | None = None
+    """Stacks with traced dendrites, of which only `segment` is learned from."""
+    segment: int = 2
 
 
 @dataclass(frozen=True)
 class Plan:
     name: str
+    architecture: str
     stages: tuple[Recipe, ...]
+    start: Path | None = None
+    """A model whose weights are the first ones, as far as they fit."""
     simulated: int = 0
     """How many stacks to simulate."""
-    simulated_share: float = 0.3
-    """The share of crops that come from them."""
+    threshold: float | None = None
+    """By default, the best on the validation images."""
 
     def with_steps(self, steps: int) -> "Plan":
         """The stages keep their proportions."""
@@ -42,98 +70,151 @@ class Plan:
         return replace(self, stages=tuple(stages))
 
 
-def default_plan(architecture: str) -> Plan:
-    if architecture == "unet":
-        recipe = Recipe(
-            steps=15_000,
-            batch=64,
-            crop=128,
-            learning_rate=3e-3,
-            weight_decay=0.15,
-            zoom=1.4,
-            other_microscopes=True,
-            relabel_spines=True,
-            from_scratch=True,
-            # Far from any label, most look-alikes are boutons and debris, but not all.
-            unknown_weight=0.6,
+def default_plan(architecture: str, start: Path | None = None) -> Plan:
+    if architecture != "unet":
+        # As in the paper: real planes only, and all that is unlabelled is background, drawn 2 : 1.
+        recipe = Recipe(2000, 12, 48, 2e-3, 1e-3, from_scratch=True, background_ratio=2.0)
+        return Plan(f"The paper's sliding window ({architecture})", architecture, (recipe,), start)
+    # Small fields come when the batch norms are fixed: they would skew the statistics.
+    tuning = Recipe(4000, 10, 80, 8e-4, weight_decay=0.05, zoom=1.4, small_fields=True, seed=1)
+    stages: tuple[Recipe, ...] = (tuning,)
+    if start is None:
+        stages = (Recipe(15_000, 64, 128, 3e-3, 0.15, zoom=1.4, from_scratch=True), *stages)
+    return Plan("Spines 3", architecture, stages, start, simulated=600, threshold=0.4)
+
+
+class Labels(IntEnum):
+    """What a source's points mark."""
+
+    EVERY_BUMP = 0
+    """All that a person saw, over the shaft too."""
+    CLEAR_OF_THE_SHAFT = 1
+    EVERY_SPINE = 2
+    """All that were simulated, whether or not a person would mark them."""
+
+
+@dataclass(frozen=True)
+class Source:
+    images: Sequence[LabelledImage]
+    labels: Labels
+    share: float
+    """Of the crops."""
+
+
+class Mix:
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self.images = [
+            replace(image, weight=source.share / len(source.images))
+            for source in sources
+            for image in source.images
+        ]
+        self._labels = torch.tensor([source.labels for source in sources for _ in source.images])
+
+    def augment(self, crops: Crops, rng: RandomGenerator) -> Crops:
+        """Where no person has seen a crop as it now looks, judge what they would have marked.
+
+        Noise comes afterwards, so that the count does not depend on it.
+        """
+        labels = self._labels.to(crops.images.device)[crops.images, None]
+        changed = rng.chance(_CHANGED)
+        crops = restage(crops, rng, changed)
+        shares, over_shaft = judge(crops.slabs[:, 1:2], crops.points)
+        is_judged = (labels == Labels.EVERY_SPINE) | (
+            (labels == Labels.EVERY_BUMP) & changed.view(-1, 1)
         )
-        # Small fields come last, when the batch norms are fixed: they would skew the statistics.
-        finish = replace(
-            recipe,
-            steps=5000,
-            batch=8,
-            learning_rate=3e-4,
-            weight_decay=0.05,
-            small_fields=True,
-            from_scratch=False,
+        crops = replace(
+            crops,
+            shares=crops.shares * torch.where(is_judged, shares, 1),
+            over_shaft=over_shaft * (labels != Labels.CLEAR_OF_THE_SHAFT),
         )
-        return Plan("Spines 2", (recipe, finish), simulated=1400)
-    # As in the paper: real planes only, and all that is unlabelled is background, drawn 2 : 1.
-    recipe = Recipe(
-        steps=2000,
-        batch=12,
-        crop=48,
-        learning_rate=2e-3,
-        weight_decay=1e-3,
-        from_scratch=True,
-        unknown_weight=1.0,
-        background_ratio=2.0,
-    )
-    return Plan(f"The paper's sliding window ({architecture})", (recipe,))
+        return record(crops, rng)
 
 
 def pretrain(
-    training_folder: Path,
-    validation_folder: Path,
+    folders: Folders,
     out: Path,
-    architecture: str,
     plan: Plan,
     *,
     device: str | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """Train, set the threshold on the validation images, and save. A stopped run resumes."""
-    model = new_model(architecture, plan.name, plan.stages[0].seed)
-    real, held_out = read_labelled_planes(training_folder), read_labelled_planes(validation_folder)
-    validation = {"validation": held_out}
-    images, data = real, f"{len(real)} planes of {training_folder.resolve().name}"
-    if plan.simulated:
-        seeds = range(_HELD_OUT_SEEDS, _HELD_OUT_SEEDS + max(plan.simulated // 25, 1))
-        stacks = simulated_stacks(
-            [*range(plan.simulated), *seeds], model.card.pixel_um, part(progress, 0, 0.1)
-        )
-        weight = plan.simulated_share / (1 - plan.simulated_share) * len(real) / plan.simulated
-        images = real + [replace(stack, weight=weight) for stack in stacks[: plan.simulated]]
-        data += f" and {plan.simulated} simulated stacks"
-        validation["whole validation"] = [replace(image, complete=True) for image in held_out]
-        elsewhere = {
-            "noisy validation": [degraded(image, n) for n, image in enumerate(held_out)],
-            "dark validation": [darkened(image, n) for n, image in enumerate(held_out)],
-            "simulated": stacks[plan.simulated :],
-        }
-        for name, each in elsewhere.items():
-            validation[name] = [as_most_would_label(image, model.card.pixel_um) for image in each]
+    """Train, score on the validation images, and save. A stopped run resumes."""
+    model, validation = _first_model(plan), read_labelled_planes(folders.validation)
+    if model.network.sees_shafts:
+        sources = _sources(folders, plan.simulated, model.card.pixel_um, part(progress, 0, 0.1))
+        mix = Mix(list(sources.values()))
+        images, augment = mix.images, mix.augment
+        data = ", ".join(f"{len(each.images)} {name}" for name, each in sources.items())
+    else:
+        planes = read_labelled_planes(folders.planes)
+        images, augment = [replace(image, unknown_weight=1.0) for image in planes], None
+        data = f"{len(planes)} planes of {folders.planes.resolve().name}"
 
     checkpoints = [Path(f"{out.resolve()}.checkpoint-{n + 1}") for n in range(len(plan.stages))]
     marks = np.cumsum([0, *(stage.steps for stage in plan.stages)])
     spans = pairwise(0.1 + 0.85 * marks / marks[-1])
     for recipe, checkpoint, span in zip(plan.stages, checkpoints, spans, strict=True):
-        training = part(progress, *span)
         model = train(
-            model, images, recipe, device=device, checkpoint=checkpoint, progress=training
+            model,
+            images,
+            recipe,
+            augment=augment,
+            device=device,
+            checkpoint=checkpoint,
+            progress=part(progress, *span),
         )
-    progress(0.95, "Choosing the threshold")
-    outcomes = {name: evaluate(model, each, device=device) for name, each in validation.items()}
-    threshold = best_threshold(*outcomes.values())
+    outcomes = evaluate(model, validation, device=device, progress=part(progress, 0.95, 1))
+    threshold = plan.threshold or best_threshold(outcomes)
     card = replace(
         model.card,
         threshold=threshold,
         data=data,
-        credit=_DENDRITIC2_CREDIT if "dendritic2" in data.lower() else "",
-        scores={f"{name} F1": round(figures(o, threshold).f1, 3) for name, o in outcomes.items()},
+        credit=". ".join(credit for name, credit in _CREDITS.items() if name in data.lower()),
+        scores={"validation F1": round(figures(outcomes, threshold).f1, 3)},
     )
     model = Model(card, model.network)
     save_model(model, out)
     for checkpoint in checkpoints:
         checkpoint.unlink(missing_ok=True)
     return model
+
+
+def _first_model(plan: Plan) -> Model:
+    model = new_model(plan.architecture, plan.name)
+    if plan.start is None:
+        return model
+    start, weights = load_model(plan.start), model.network.state_dict()
+    if start.card.architecture != plan.architecture or start.network.state_dict().keys() - weights:
+        raise InputError(f"{plan.start}: its weights do not fit the latest {plan.architecture}")
+    for name, old in start.network.state_dict().items():
+        if old.shape != weights[name].shape:
+            weights[name][: len(old)] = 0  # The old outputs begin by ignoring the new features.
+        weights[name][*map(slice, old.shape)] = old
+    return Model(replace(model.card, digest=digest(model.network)), model.network)
+
+
+def _sources(
+    folders: Folders, simulated: int, working_um: float, progress: Progress
+) -> dict[str, Source]:
+    """Each by the words that the card has for it."""
+
+    def planes(folder: Path, *, is_cut_out: bool) -> list[LabelledImage]:
+        return [
+            with_shafts_by_brightness(image.at_working_scale(working_um), is_cut_out=is_cut_out)
+            for image in read_labelled_planes(folder, own_scales=True)
+        ]
+
+    # Far from any label, most look-alikes are boutons and debris, but not all.
+    dense = [replace(each, unknown_weight=0.6) for each in planes(folders.planes, is_cut_out=False)]
+    sources = {f"planes of {folders.planes.resolve().name}": Source(dense, Labels.EVERY_BUMP, 0.42)}
+    if folders.cut_out:
+        alone = [replace(each, complete=True) for each in planes(folders.cut_out, is_cut_out=True)]
+        name = f"planes of {folders.cut_out.resolve().name}"
+        sources[name] = Source(alone, Labels.CLEAR_OF_THE_SHAFT, 0.1)
+    if folders.traced:
+        stacks = read_traced_stacks(folders.traced, folders.segment)
+        name = f"stacks of {folders.traced.resolve().name} (segment {folders.segment})"
+        sources[name] = Source(stacks, Labels.CLEAR_OF_THE_SHAFT, 0.12)
+    seeds = track(range(simulated), progress, "Simulating")
+    stacks = [simulated_stack(seed, working_um) for seed in seeds]
+    return sources | {"simulated stacks": Source(stacks, Labels.EVERY_SPINE, 0.36)}

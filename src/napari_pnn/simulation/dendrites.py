@@ -25,6 +25,8 @@ class SimulatedDendrites:
     """From 1 up a head is plain to see; below 0.5 it is lost in noise or in its shaft's light."""
     centrelines: tuple[np.ndarray, ...]
     """Each spiny dendrite's path inside the stack, (m, 3) in pixels, a point every 0.1 µm."""
+    shafts: np.ndarray
+    """(m, 4) z, y, x in pixels and the radius in µm, along every dendrite, smooth ones too."""
 
 
 def simulate_dendrites(
@@ -46,7 +48,8 @@ def simulate_dendrites(
 
     shafts = grow_shafts(rng, field, tissue)
     heads, stalks, clearance = grow_spines(rng, shafts, spines_per_um, tissue)
-    points, light = emitters([*shafts, heads, *stalks, *grow_decoys(rng, field, tissue)])
+    decoys, smooth = grow_decoys(rng, field, tissue)
+    points, light = emitters([*shafts, heads, *stalks, *decoys])
     reference = microscope.peak(tissue.shaft_um / 2, is_tube=True)
     clean = microscope.focus(points, light / reference, shape, pixel_um, z_um)
 
@@ -63,6 +66,10 @@ def simulate_dendrites(
         # Right above or below its shaft, even a bright head may be a swelling of the shaft.
         visibility=np.minimum(visibility, np.maximum(clearance[kept], 0.6)),
         centrelines=tuple(shaft.centres[inside(shaft.centres)] / voxel for shaft in shafts),
+        shafts=np.vstack(
+            [np.empty((0, 4))]
+            + [np.column_stack([each.centres / voxel, each.radii]) for each in shafts + smooth]
+        ),
     )
 
 

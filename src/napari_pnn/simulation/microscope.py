@@ -1,4 +1,4 @@
-"""A laser-scanning microscope: blur, out-of-focus haze, photon noise and a 12-bit detector."""
+"""Microscopes: blur, out-of-focus light, photon noise and a 12-bit detector."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ _BEYOND_UM = 4.0  # Light from this far above and below the stack still reaches 
 
 @dataclass(frozen=True)
 class Microscope:
-    """Light is measured against a reference brightness of 1."""
+    """A laser-scanning one. Light is measured against a reference brightness of 1."""
 
     blur_um: float = 0.2
     """Standard deviation of the focus in the plane."""
@@ -57,14 +57,15 @@ class Microscope:
             summed = np.bincount(pixel, light * weights[layer], height * width)
             return summed.reshape(height, width).astype(np.float32)
 
-        stack = np.empty(shape, np.float32)
+        stack = np.zeros(shape, np.float32)
         for plane in range(planes):
-            defocus = (layers - plane * z_um) / self.blur_z_um
-            sharp = image(np.exp(-(defocus**2) / 2))
-            glow = image(self.haze / (1 + (defocus / 2.5) ** 2))
-            stack[plane] = _blur(sharp, self.blur_um / pixel_um)
-            stack[plane] += _blur(glow, 3.5 * self.blur_um / pixel_um)
+            for weights, widening in self._spread((layers - plane * z_um) / self.blur_z_um):
+                stack[plane] += _blur(image(weights), widening * self.blur_um / pixel_um)
         return stack / np.float32(np.sqrt(2 * np.pi) * self.blur_z_um)
+
+    def _spread(self, defocus: np.ndarray) -> list[tuple[np.ndarray, float]]:
+        """The parts of a point's image: each one's share at each depth, and its relative width."""
+        return [(np.exp(-(defocus**2) / 2), 1), (self.haze / (1 + (defocus / 2.5) ** 2), 3.5)]
 
     def record(self, rng: np.random.Generator, light: np.ndarray, pixel_um: float) -> np.ndarray:
         """What the detector makes of a noiseless stack."""
@@ -85,6 +86,22 @@ class Microscope:
                 _DARK + measured * _WHITE * self.exposure / self.photons, 0, _WHITE
             )
         return stack
+
+
+@dataclass(frozen=True)
+class Brightfield(Microscope):
+    """Light passes through a stain, such as Golgi-Cox. Brightness then stands for its density."""
+
+    absorbance: float = 2.5
+    """Of the reference, as a natural logarithm."""
+
+    def _spread(self, defocus: np.ndarray) -> list[tuple[np.ndarray, float]]:
+        # With no pinhole, a shadow widens with distance and hardly fades.
+        sharp, near = np.exp(-(defocus**2) / 2), np.exp(-((defocus / 3) ** 2) / 2)
+        return [(sharp, 1), (self.haze * (near - sharp), 2.5), (self.haze * (1 - near), 7)]
+
+    def record(self, rng: np.random.Generator, light: np.ndarray, pixel_um: float) -> np.ndarray:
+        return super().record(rng, np.exp(-self.absorbance * light), pixel_um)
 
 
 def _blur(plane: np.ndarray, sigma: float) -> np.ndarray:

@@ -19,6 +19,8 @@ class Tissue:
     """Diameter of the first dendrite, whose brightness the microscope is set for."""
     beading: float = 0.1
     """How much a shaft's diameter varies along it."""
+    dimmest: float = 0.5
+    """The least brightness of another dendrite, against the first."""
     head_um: float = 0.6
     head_brightness: float = 1.4
     """Against the shaft: 1 for a label that fills the cell, more for one that gathers in heads."""
@@ -39,6 +41,8 @@ class Tissue:
     """Free specks."""
     clumps: int = 0
     """Clusters of granules, such as lipofuscin."""
+    precipitate: int = 0
+    """Grains of stain, from specks to blots several µm wide."""
     somata: int = 0
 
 
@@ -73,7 +77,7 @@ def grow_shafts(rng: np.random.Generator, field: np.ndarray, tissue: Tissue) -> 
         path = _fibre(rng, through, field, rng.uniform(0.1, 0.35), tissue.slope)
         if is_branch:
             path = path[np.linalg.norm(path - through, axis=1).argmin() :]
-        size, brightness = (rng.uniform(0.65, 1.1), rng.uniform(0.5, 1.1)) if shafts else (1, 1)
+        size, brightness = rng.uniform((0.65, tissue.dimmest), 1.1) if shafts else (1, 1)
         shafts.append(_shaft(rng, path, size * tissue.shaft_um, tissue.beading, brightness))
     return shafts
 
@@ -140,8 +144,11 @@ def _neck(
     return tube(path, np.maximum(rng.uniform(0.06, 0.2), club), brightness)
 
 
-def grow_decoys(rng: np.random.Generator, field: np.ndarray, tissue: Tissue) -> list[Body]:
-    decoys = []
+def grow_decoys(
+    rng: np.random.Generator, field: np.ndarray, tissue: Tissue
+) -> tuple[list[Body], list[Body]]:
+    """All that bears no spines, and the smooth dendrites among it."""
+    decoys, smooth = [], []
     for _ in range(tissue.axons):
         path = _fibre(rng, field * rng.random(3), field, rng.uniform(0.15, 0.6), 0.15)
         boutons = np.zeros(len(path))
@@ -153,7 +160,8 @@ def grow_decoys(rng: np.random.Generator, field: np.ndarray, tissue: Tissue) -> 
     for _ in range(tissue.smooth_dendrites):
         path = _fibre(rng, field * rng.random(3), field, 0.25, 0.2)
         diameter, beading = rng.uniform(0.5, 1.4), rng.uniform(0.05, 0.3)
-        decoys.append(_shaft(rng, path, diameter, beading, rng.lognormal(-0.3, 0.5)))
+        smooth.append(_shaft(rng, path, diameter, beading, rng.lognormal(-0.3, 0.5)))
+    decoys += smooth
     for count, smallest, largest in ((tissue.beads, 0.12, 0.6), (tissue.somata, 2.0, 6.0)):
         centres, radii = field * rng.random((count, 3)), rng.uniform(smallest, largest, count)
         decoys.append(balls(centres, radii, rng.lognormal(-0.2, 0.6, count)))
@@ -166,4 +174,7 @@ def grow_decoys(rng: np.random.Generator, field: np.ndarray, tissue: Tissue) -> 
         centres = field * rng.random(3) + rng.normal(0, spread, (count, 3))
         brightness = rng.lognormal(-0.2, 0.6) * rng.lognormal(0, 0.4, count)
         decoys.append(balls(centres, rng.uniform(0.15, 0.55, count), brightness))
-    return decoys
+    if count := tissue.precipitate:
+        radii = np.minimum(0.15 + rng.exponential(0.12, count) * rng.lognormal(0, 0.9, count), 2)
+        decoys.append(balls(field * rng.random((count, 3)), radii, rng.lognormal(0.3, 0.4, count)))
+    return decoys, smooth

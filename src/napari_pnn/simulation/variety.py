@@ -1,9 +1,11 @@
 """Simulated dendrites as they might come from any lab, for training and testing detectors."""
 
+from dataclasses import asdict, replace
+
 import numpy as np
 
 from napari_pnn.simulation.dendrites import SimulatedDendrites, simulate_dendrites
-from napari_pnn.simulation.microscope import Microscope
+from napari_pnn.simulation.microscope import Brightfield, Microscope
 from napari_pnn.simulation.tissue import Tissue
 
 
@@ -12,10 +14,16 @@ def simulate_any_lab(
     *,
     confocal: bool,
     spiny: bool = True,
+    golgi: bool = False,
+    light: float = 1.0,
     pixel_um: float | None = None,
     field_um: float = 36.0,
 ) -> SimulatedDendrites:
-    """Draw the tissue, the microscope and its settings at random. Unless `spiny`, only decoys."""
+    """Draw the tissue, the microscope and its settings at random.
+
+    Unless `spiny` there are only decoys. With `golgi` the stack is dark on light. `light`
+    multiplies the usual dose.
+    """
     rng = np.random.default_rng([seed, 1])
 
     def spread(low: float, high: float) -> float:
@@ -27,7 +35,7 @@ def simulate_any_lab(
     else:
         blur, z_um, depth_um = spread(0.16, 0.36), spread(0.5, 2.0), 9.0
     # The dose is drawn for a fixed volume, so that fine sampling means few photons a pixel.
-    photons = spread(12, 2500) * (pixel_um / 0.2) ** 2 * min(z_um, 1)
+    photons = light * spread(12, 2500) * (pixel_um / 0.2) ** 2 * min(z_um, 1)
     microscope = Microscope(
         blur_um=blur,
         blur_z_um=blur * rng.uniform(2.5, 4.8),
@@ -43,6 +51,7 @@ def simulate_any_lab(
         dendrites=int(rng.integers(1, 5)) if spiny else 0,
         shaft_um=spread(0.55, 2.2),
         beading=rng.uniform(0.03, 0.2),
+        dimmest=0.05,
         head_um=spread(0.45, 1.0),
         lobed_heads=rng.uniform(0, 0.5),
         head_brightness=spread(0.7, 2.2),
@@ -56,6 +65,10 @@ def simulate_any_lab(
         clumps=rng.poisson(1.5 * clutter),
         somata=int(rng.random() < 0.08),
     )
+    if golgi:
+        optics = asdict(microscope) | {"haze": spread(0.1, 0.6), "exposure": rng.uniform(0.4, 0.7)}
+        microscope = Brightfield(**optics, absorbance=spread(1.5, 7))
+        tissue = replace(tissue, dimmest=0.7, precipitate=round(spread(3, 200)))
     side = round(field_um / pixel_um)
     return simulate_dendrites(
         seed,

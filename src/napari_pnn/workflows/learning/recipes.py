@@ -27,7 +27,7 @@ def starting_point(study: Study, old: Model, architecture: str | None) -> tuple[
 
 def recipe_for(architecture: str, is_untrained: bool, steps: int) -> Recipe:
     """Unlabelled look-alikes never count as background."""
-    recipe = Recipe(steps=steps, crop=64, unknown_weight=0.0)
+    recipe = Recipe(steps=steps, crop=64)
     if architecture.startswith("window"):
         # As in the paper, background is drawn anew at each step, two windows to a positive one.
         recipe = replace(recipe, batch=12, crop=48, background_ratio=2.0)

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 
-class Dice:
+class RandomGenerator:
     """Every draw is (batch, channels, side, side): by default, one number for each item."""
 
     def __init__(self, batch: int, seed: int, device: torch.device) -> None:
@@ -32,9 +32,6 @@ class Dice:
         """Smooth normal noise with about `across` hills and valleys from edge to edge."""
         coarse = self.normal(side=across)
         return functional.interpolate(coarse, side, mode="bilinear", align_corners=True)
-
-    def counts(self, expected: Tensor) -> Tensor:
-        return torch.poisson(expected, self._generator)
 
     def _empty(self, channels: int, side: int) -> Tensor:
         return torch.empty(self._batch, channels, side, side, device=self._device)
