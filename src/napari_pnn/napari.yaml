@@ -35,8 +35,9 @@ contributions:
   writers:
     - command: napari-pnn.write_points
       display_name: Points
-      layer_types: [points]
-      filename_extensions: [.csv, .xlsx, .zip]
+      # With a second type, napari prefers its own writer for a name that has no ending.
+      layer_types: [points, "shapes?"]
+      filename_extensions: [.xlsx, .zip, .geojson]
   widgets:
     - {command: napari-pnn.study, display_name: Study, tabify: true}
     - {command: napari-pnn.spines, display_name: Spines, tabify: true}

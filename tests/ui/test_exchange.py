@@ -1,8 +1,13 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+import pytest
 from napari import layers
+from npe2 import PluginManager, PluginManifest
 from qtpy.QtWidgets import QPushButton
 
+import napari_pnn
 from napari_pnn import import_labels
 from napari_pnn.ui.contributions.writers import write_points
 from napari_pnn.ui.exchange.buttons import ask_to_export
@@ -45,12 +50,19 @@ def test_a_saved_layer_keeps_its_microns_and_comes_back(spines, tmp_path):
     features = {"status": ["accepted", "proposed"], "note": ["=a", "-/-"]}
     where = {"scale": (1000, 100, 100), "units": ("nm",) * 3}
     layer = layers.Points([[2, 15, 42.5], [3, 60, 70]], features=features, **where)
-    for name, count in {"a.csv": 2, "a.xlsx": 2, "a.zip": 1}.items():
-        write_points(str(tmp_path / name), *layer.as_layer_data_tuple()[:2])
+    for name, count in {"a.xlsx": 2, "a.zip": 1, "a.geojson": 1}.items():
+        write_points(str(tmp_path / name), [layer.as_layer_data_tuple()])
         import_labels(spines, tmp_path / name)
         np.testing.assert_equal([point.position for point in spines.points()], layer.data[:count])
         spines.history.undo()
     saved = pd.read_excel(tmp_path / "a.xlsx", engine="openpyxl")
     assert saved[["z_um", "y_um", "x_um", "note"]].values.tolist()[0] == [2, 1.5, 4.25, "=a"]
-    write_points(str(tmp_path / "b.csv"), *layers.Points([[1, 2]]).as_layer_data_tuple()[:2])
-    assert (tmp_path / "b.csv").read_text().splitlines()[1] == "0.0,1.0,2.0,,,"
+
+
+@pytest.mark.parametrize("name", ["x.csv", "x"])
+def test_naparis_own_csv_stays_its_own(name):
+    plugins = PluginManager()
+    plugins.register(PluginManifest.from_file(Path(napari_pnn.__file__).with_name("napari.yaml")))
+    plugins.register(PluginManifest.from_distribution("napari"))
+    assert plugins.get_writer(name, ["points"])[0].plugin_name == "napari"
+    assert plugins.get_writer("x.xlsx", ["points"])[0].plugin_name == "napari-pnn"

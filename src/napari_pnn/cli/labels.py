@@ -8,7 +8,7 @@ from napari_pnn.cli import options
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.common.outcome import Outcome
 
-_FORMATS = ("csv", "xlsx", "prism", "imagej", "voc", "yolo", "png")
+_FORMATS = ("csv", "xlsx", "prism", "imagej", "qupath", "voc", "yolo", "png")
 
 
 def register(commands: options.Commands) -> None:
@@ -20,6 +20,7 @@ def register(commands: options.Commands) -> None:
     parser.add_argument("--first-plane", type=int, choices=[0, 1], help="the first plane's number")
     parser.add_argument("--z-units", choices=["plane", "um"], help="where a plain z may be either")
     parser.add_argument("--axes", help="the order of columns without names, such as xy or zyx")
+    parser.add_argument("--only", metavar="N", help="one of a table's time points, or all")
     parser.add_argument("--complete", action="store_true", help="no point is missing a label")
     parser.add_argument("--skip-bad-rows", action="store_true", help="import the rows that fit")
     options.add_channel_and_series(parser)
@@ -32,7 +33,7 @@ def register(commands: options.Commands) -> None:
 
 
 def _import(args: Namespace, progress: Progress) -> Outcome:
-    """Add labels from tables, Fiji, Cell Counter, napari, VOC or YOLO to a study."""
+    """Add labels from a spreadsheet, Fiji, Imaris, QuPath or another program to a study."""
     with options.open_study(args.study, args) as study:
         return api.import_labels(
             study,
@@ -42,6 +43,7 @@ def _import(args: Namespace, progress: Progress) -> Outcome:
             z_units=args.z_units,
             first_plane=args.first_plane,
             axes=args.axes,
+            only=args.only,
             complete=args.complete,
             skip_bad_rows=args.skip_bad_rows,
             progress=progress,
@@ -49,6 +51,6 @@ def _import(args: Namespace, progress: Progress) -> Outcome:
 
 
 def _export(args: Namespace, progress: Progress) -> Outcome:
-    """Write a study's tables, or its points for Fiji, a detector or a figure."""
+    """Write a study's tables, or its points for Fiji, QuPath, a detector or a figure."""
     with options.open_study(args.study, args) as study:
         return api.export_study(study, args.out, format=args.format, progress=progress)

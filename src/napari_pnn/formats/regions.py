@@ -1,21 +1,24 @@
-"""Named areas from ImageJ's .roi and RoiSet.zip files, and from napari's shapes CSV."""
+"""Named areas from ImageJ's .roi and RoiSet.zip files, QuPath's GeoJSON and napari's shapes CSV."""
 
 import struct
 import zipfile
 import zlib
+from collections import defaultdict
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from roifile import ROI_TYPE, ImagejRoi
 
 from napari_pnn.errors import InputError
 from napari_pnn.formats.access import opened
-from napari_pnn.formats.labels.imagej import roi_files
+from napari_pnn.formats.labels import qupath
+from napari_pnn.formats.labels.imagej import AREAS, corners_of, roi_files
+from napari_pnn.formats.tables import decoded, read_table
 
 MOST_BYTES = 50_000_000
+AREA_SHAPES = ("polygon", "rectangle", "ellipse")
 _FAULTS = (
     ValueError,
     LookupError,
@@ -26,7 +29,6 @@ _FAULTS = (
     zlib.error,
 )
 _ELLIPSE_CORNERS = 96
-_AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,12 @@ def read_regions(path: Path) -> list[Region]:
         content = file.read(MOST_BYTES + 1)
     try:
         _check_size(len(content))
-        regions = _from_napari(content) if path.suffix.lower() == ".csv" else _from_imagej(content)
+        if path.suffix.lower() == ".csv":
+            regions = _from_napari(path)
+        elif path.suffix.lower() in qupath.SUFFIXES:
+            regions = [Region(*area) for area in qupath.read_areas(path, decoded(path, content))]
+        else:
+            regions = _from_imagej(content)
     except _FAULTS as error:
         raise InputError(f"{path}: cannot be read as regions ({error})") from error
     if not regions:
@@ -61,15 +68,19 @@ def as_polygon(corners: np.ndarray, shape_type: str) -> np.ndarray:
     return corners.mean(axis=0) + np.column_stack([np.cos(turn), np.sin(turn)]) @ axes
 
 
-def _from_napari(content: bytes) -> list[Region]:
-    table = pd.read_csv(BytesIO(content))
-    y_and_x = [name for name in table.columns if name.startswith("axis-")][-2:]
-    if len(y_and_x) < 2 or not {"index", "shape-type"} <= set(table.columns):
-        raise ValueError("napari's shapes table has index, shape-type, axis-0 and axis-1")
+def _from_napari(path: Path) -> list[Region]:
+    needed = {"index", "shape_type", "axis_0", "axis_1"}
+    table = read_table(path, needed.issubset, "index, shape-type, axis-0 and axis-1")
+    ys, xs = table.numbers(*sorted(key for key in table.keys if key.startswith("axis_"))[-2:])
+    shapes = defaultdict(list)
+    for index, kind, y, x in zip(
+        table.text("index"), table.text("shape_type"), ys, xs, strict=True
+    ):
+        shapes[index, kind.lower()].append((y, x))
     return [
-        Region("", as_polygon(rows[y_and_x].to_numpy(float), str(kind)))
-        for (_, kind), rows in table.groupby(["index", "shape-type"])
-        if kind in ("polygon", "rectangle", "ellipse") and len(rows) >= 3
+        Region("", as_polygon(np.array(corners, float), kind))
+        for (_, kind), corners in shapes.items()
+        if kind in AREA_SHAPES and len(corners) >= 3
     ]
 
 
@@ -80,19 +91,13 @@ def _from_imagej(content: bytes) -> list[Region]:
             _check_size(sum(member.file_size for member in archive.infolist()))
             files = roi_files(archive)
     rois = ((Path(name).stem, ImagejRoi.frombytes(data)) for name, data in files)
-    return [Region(roi.name or name, _outline(roi)) for name, roi in rois if roi.roitype in _AREAS]
+    return [Region(roi.name or name, _outline(roi)) for name, roi in rois if roi.roitype in AREAS]
 
 
 def _outline(roi: ImagejRoi) -> np.ndarray:
     if roi.composite:
         raise ValueError(f"{roi.name} is made of several parts; use Split in the ROI Manager")
-    if roi.roitype in (ROI_TYPE.RECT, ROI_TYPE.OVAL):
-        top, left, bottom, right = roi.top, roi.left, roi.bottom, roi.right
-        box = np.array([[top, left], [top, right], [bottom, right], [bottom, left]], float)
-        corners = as_polygon(box, "ellipse" if roi.roitype == ROI_TYPE.OVAL else "rectangle")
-    else:
-        corners = np.asarray(roi.coordinates(), float)[:, ::-1]
-    return corners - 0.5  # ImageJ's areas are measured from a pixel's corner
+    return as_polygon(corners_of(roi), "ellipse" if roi.roitype == ROI_TYPE.OVAL else "polygon")
 
 
 def _check_size(size: int) -> None:

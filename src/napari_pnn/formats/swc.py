@@ -1,18 +1,21 @@
 """SWC, for traced neurons: a line a node, as id, type, x, y, z, radius, parent."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from napari_pnn.errors import InputError
 from napari_pnn.formats.access import read_whole
-from napari_pnn.formats.atomic import replacing
+from napari_pnn.formats.tables import decoded
 
 _SOMA, _AXON, _DENDRITE = 1, 2, 3
 _NO_PARENT = -1
 _MOST_NODES = 500_000
+_OFFSET = re.compile(r"#\s*OFFSET\b[\s:=]*(.*)", re.IGNORECASE)  # as Janelia's tools write it
 
 
 def read_swc(path: Path) -> list[np.ndarray]:
@@ -40,7 +43,7 @@ def read_swc(path: Path) -> list[np.ndarray]:
             branch.append(ways[-1])
     paths = [np.array([places[node] for node in branch]) for branch in branches if len(branch) > 1]
     if not paths:
-        raise InputError(f"{path}: holds no dendrites")
+        raise InputError(f"{path}: holds no dendrites; nodes of type 1 or 2 are soma or axon")
     return paths
 
 
@@ -52,24 +55,42 @@ def write_swc(path: Path, paths_um: Sequence[np.ndarray]) -> None:
             node = len(lines)
             parent = node - 1 if place else _NO_PARENT
             lines.append(f"{node} {_DENDRITE} {x:.4f} {y:.4f} {z:.4f} 0.5 {parent}")
-    with replacing(path) as temporary:
-        temporary.write_text("\n".join(lines) + "\n", "ascii")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join(lines) + "\n", "ascii")
 
 
 def _nodes(path: Path) -> tuple[dict[int, np.ndarray], dict[int, int]]:
-    lines = read_whole(path).decode("utf-8-sig", "replace").splitlines()
+    """The place and the parent of each node of a dendrite."""
+    lines = decoded(path, read_whole(path)).splitlines()
     if len(lines) > _MOST_NODES:
         raise InputError(f"{path}: has more than the {_MOST_NODES:,} lines that are read")
-    places, parents = {}, {}
+    places, parents, kinds = {}, {}, {}
+    offset = np.zeros(3)
     for number, line in enumerate(lines, start=1):
-        if not (cells := line.partition("#")[0].replace(",", " ").split()):
+        if stated := _OFFSET.match(line.strip()):
+            offset = _numbers(path, number, stated[1], 3)[::-1]
+        content = line.partition("#")[0]
+        # Some programs put the columns' names above the first node.
+        if not content.strip(" \t,;") or not (places or re.search(r"\d", content)):
             continue
-        try:
-            node, kind, x, y, z, _, parent = np.asarray_chkfinite(cells[:7], float)
-        except ValueError:
-            raise InputError(f"{path}: line {number} is not the seven numbers of SWC") from None
+        node, kind, x, y, z, _, parent = _numbers(path, number, content, 7)
         if node in places:
             raise InputError(f"{path}: line {number} repeats node {node:.0f}")
-        if kind not in (_SOMA, _AXON):
-            places[int(node)], parents[int(node)] = np.array([z, y, x]), int(parent)
-    return places, parents
+        places[int(node)], parents[int(node)] = np.array([z, y, x]), int(parent)
+        kinds[int(node)] = kind
+    # A program that knows no types gives every node the first.
+    skipped = () if set(kinds.values()) == {_SOMA} else (_SOMA, _AXON)
+    kept = [node for node, kind in kinds.items() if kind not in skipped]
+    return {node: places[node] + offset for node in kept}, {node: parents[node] for node in kept}
+
+
+def _numbers(path: Path, line: int, text: str, count: int) -> np.ndarray:
+    """A comma is a decimal mark where something else already separates enough numbers."""
+    cells = [cell.strip(",").replace(",", ".") for cell in text.replace(";", " ").split()]
+    cells = list(filter(None, cells))
+    if len(cells) < count:
+        cells = text.replace(",", " ").split()
+    with suppress(ValueError):
+        if len(cells) >= count:
+            return np.asarray_chkfinite(cells[:count], float)
+    raise InputError(f"{path}: line {line} is not the {count} numbers that SWC has there")

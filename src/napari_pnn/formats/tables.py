@@ -7,12 +7,13 @@ import io
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bs4.dammit import UnicodeDammit
+import ftfy
 
 from napari_pnn.errors import InputError
 from napari_pnn.formats import workbooks
@@ -23,9 +24,14 @@ from napari_pnn.formats.numerals import decimal_marks, parse_number
 if TYPE_CHECKING:
     import pandas as pd
 
-IMAGE_KEYS = ("image", "image_name", "file", "file_name", "filename", "image_file", "imagename")
+IMAGE_KEYS = tuple(
+    joint.join(filter(None, (what, name)))
+    for what in ("image", "img", "file", "image_file")
+    for name in ("", "name", "path", "title")
+    for joint in ("_", "")
+)
+_IMAGE_FILE = re.compile(r".+\.(tiff?|png|jpe?g|czi|lif|lsm|nd2|oi[bfr]|ims)", re.IGNORECASE)
 
-_SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 50
 _NO_NUMBER = frozenset(["", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "-", "–"])
 _UNIT_SPELLINGS = {
@@ -62,9 +68,23 @@ class Table:
         position = self.keys.index(key)
         return [row[position] for row in self.rows]
 
+    @cached_property
+    def image_key(self) -> str | None:
+        """The column that is named for the image, or else the first that holds image files."""
+        with_files = (
+            key
+            for n, key in enumerate(self.keys)
+            if self.rows and all(_IMAGE_FILE.fullmatch(row[n]) for row in self.rows)
+        )
+        return self.find(*IMAGE_KEYS) or next(with_files, None)
+
+    def where(self, is_kept: list[bool]) -> Table:
+        lines, rows = list(compress(self.lines, is_kept)), list(compress(self.rows, is_kept))
+        return replace(self, lines=lines, rows=rows)
+
     def image_names(self) -> list[str]:
         """The image column, with paths that were typed on Windows in the portable form."""
-        return [name.replace("\\", "/") for name in self.text(self.find(*IMAGE_KEYS))]
+        return [name.replace("\\", "/") for name in self.text(self.image_key)]
 
     def numbers(self, *keys: str | None) -> list[list[float | None]]:
         """Columns as numbers, None where blank. Together they show what the decimal mark is."""
@@ -130,7 +150,8 @@ def read_tables(path: Path, is_header: Callable[[set[str]], bool], needs: str) -
             return tables
         raise InputError(f"{path}: needs the columns {needs}, but no sheet has them")
     text = decoded(path, content)
-    header = _find_header(text, is_header)
+    # Spaces come last, as a title has them too.
+    header = _find_header(text, is_header, ",;\t|") or _find_header(text, is_header, " ")
     if header is None:
         first = text.strip().partition("\n")[0].strip()[:80]
         raise InputError(f"{path}: needs the columns {needs}, but starts with {first!r}")
@@ -151,11 +172,13 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 
 def decoded(path: Path, content: bytes) -> str:
-    # A byte-order mark, else these in turn. Statistical detectors misread short UTF-8 tables.
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
+    try:
+        text, _ = ftfy.guess_bytes(content)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: is cut short, or is not a text table") from error
+    if "\0" in text:
         raise InputError(f"{path}: is not a text table; save it as CSV UTF-8")
-    return text.replace("\N{NO-BREAK SPACE}", " ")
+    return text.removeprefix("\N{BYTE ORDER MARK}").replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _on_sheet(
@@ -191,13 +214,13 @@ def _table(
 
 
 def _find_header(
-    text: str, is_header: Callable[[set[str]], bool]
+    text: str, is_header: Callable[[set[str]], bool], separators: str
 ) -> tuple[str, int, list[str]] | None:
     """The header's separator, line number and headings."""
     # Line by line, so that a stray quote in a title cannot swallow the header.
     top = islice(io.StringIO(text, newline=None), _HEADER_WITHIN_ROWS)
     for number, line in enumerate(top, start=1):
-        for separator in _SEPARATORS:
+        for separator in separators:
             start = line[: csv.field_size_limit()]
             headings = _tidied(
                 next(csv.reader([start], delimiter=separator, skipinitialspace=True))

@@ -32,6 +32,8 @@ class Role(StrEnum):
     CELL = "cell"
 
 
+REGION = "region"
+"""The role of a region's shapes. Those of one name in an image count as one region."""
 OVER_SHAFT = "over the shaft"
 """Why a point is excluded while the study does not count spines that lie over the shaft."""
 

@@ -8,11 +8,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import numpy as np
 
 from napari_pnn.formats.access import read_whole
-from napari_pnn.formats.labels.label import Label, LabelFile
+from napari_pnn.formats.labels.label import Label, LabelFile, as_tag
 from napari_pnn.formats.tables import decoded
 
-PLAIN_CLASSES = ("spine", "net")
-"""Any other class of a box is its point's tag."""
 CLASSES_FILE = "classes.txt"
 
 
@@ -74,7 +72,7 @@ def read_yolo(path: Path, rows: dict[int, list[str]]) -> LabelFile:
         label = Label(line, None, None, float(y), float(x), "fraction", from_corner=True)
         label.score = float(score[0]) if score else None
         if name := classes.get(int(number)):
-            label.tag = "" if name in PLAIN_CLASSES else name
+            label.tag = as_tag(name)
         elif int(number):
             label.extras["class"] = number
         labels.append(label)

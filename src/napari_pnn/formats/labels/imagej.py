@@ -1,44 +1,63 @@
-"""ImageJ's point ROIs. Their coordinates are pixel centres, and their positions count from 1."""
+"""ImageJ's ROIs. Points are in pixel centres, areas from the corner, and planes count from 1."""
 
 import io
 import re
 import struct
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
+import tifffile
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi, roiwrite
 
 from napari_pnn.errors import InputError
 from napari_pnn.formats.access import check_unpacked_size
 from napari_pnn.formats.atomic import replacing
-from napari_pnn.formats.labels.label import Label, LabelFile
+from napari_pnn.formats.labels.label import Label, LabelFile, centre_of
 
 SIGNATURE = b"Iout"
+TIFF_SUFFIXES = (".tif", ".tiff")
+AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 _MOST_POINTS_IN_A_ROI = 65_535
 _NAME_WITH_SLICE = re.compile(r"(\d{4,6})-\d{4,6}-\d{4,6}(-\d+)?")
-_TAGGED_NAME = re.compile(r"plane \d+(?: part \d+)? \((.+)\)")
+_TAGGED_NAME = re.compile(r"plane \d+(?: part \d+)? \((.+)\)", re.DOTALL)
 
 
 def read_rois(path: Path, content: bytes) -> LabelFile:
-    """The points of a `.roi` file or of a `RoiSet.zip`."""
-    file, others = LabelFile(path, []), 0
-    try:
-        for roi in _rois(path, content):
-            if roi.roitype == ROI_TYPE.POINT:
-                file.labels.extend(_points(roi, first_row=len(file.labels) + 1))
-            else:
-                others += 1
-    except (ValueError, TypeError, RuntimeError, BadZipFile, struct.error, zlib.error) as error:
-        raise InputError(f"{path}: is cut short, damaged or not from ImageJ") from error
-    if not file.labels:
-        raise InputError(f"{path}: holds no point ROIs; Fiji's Measure gives other shapes' centres")
-    if others:
-        file.notes.append("ROIs that are not points were left out.")
-    return file
+    """The labels of a `.roi` file or of a `RoiSet.zip`."""
+    with _blaming(path):
+        return _labels(path, _rois(path, content))
+
+
+def read_overlay(path: Path) -> LabelFile:
+    """The labels that Fiji saved inside a TIFF: its overlay, and its selection."""
+    with _blaming(path):
+        fields = _tiff_fields(path)
+        overlay = fields.get("Overlays", [])
+        contents = [overlay] if isinstance(overlay, bytes) else overlay
+        contents += [fields["ROI"]] if "ROI" in fields else []
+        return _labels(path, list(map(_parsed, contents)))
+
+
+def origin_px(image_file: Path) -> tuple[float, float]:
+    """The y, x from which Fiji measures in this image."""
+    with suppress(OSError, ValueError):  # only Fiji's own TIFFs have an origin
+        fields = _tiff_fields(image_file)
+        return float(fields.get("yorigin", 0)), float(fields.get("xorigin", 0))
+    return 0, 0
+
+
+def corners_of(roi: ImagejRoi) -> np.ndarray:
+    """An area's corners as y, x in pixel centres. For an oval they are those of its box."""
+    if roi.roitype in (ROI_TYPE.RECT, ROI_TYPE.OVAL):
+        top, left, bottom, right = roi.top, roi.left, roi.bottom, roi.right
+        return np.array([[top, left], [top, right], [bottom, right], [bottom, left]]) - 0.5
+    return np.asarray(roi.coordinates(), float)[:, ::-1] - 0.5
 
 
 def write_rois(
@@ -72,6 +91,35 @@ def write_rois(
         roiwrite(temporary, rois, name=[f"{n:04}" for n in range(1, len(rois) + 1)], mode="w")
 
 
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror})") from error
+    except (ValueError, TypeError, RuntimeError, BadZipFile, struct.error, zlib.error) as error:
+        raise InputError(f"{path}: is cut short, damaged or not from ImageJ") from error
+
+
+def _tiff_fields(path: Path) -> dict[str, Any]:
+    with tifffile.TiffFile(path) as tiff:
+        return tiff.imagej_metadata or {}
+
+
+def _labels(path: Path, rois: list[ImagejRoi]) -> LabelFile:
+    """The points or, where there are none, the centres of the areas."""
+    file = LabelFile(path, [])
+    taken = [roi for roi in rois if roi.roitype == ROI_TYPE.POINT]
+    taken = taken or [roi for roi in rois if roi.roitype in AREAS and len(corners_of(roi)) > 2]
+    for roi in taken:
+        file.labels.extend(_points(roi, first_row=len(file.labels) + 1))
+    if not file.labels:
+        raise InputError(f"{path}: holds no ROIs that are points or areas")
+    if len(taken) < len(rois):
+        file.notes.append("ROIs of other kinds were left out.")
+    return file
+
+
 def _rois(path: Path, content: bytes) -> list[ImagejRoi]:
     if content.startswith(SIGNATURE):
         return [_parsed(content)]
@@ -97,17 +145,20 @@ def _parsed(content: bytes) -> ImagejRoi:
 
 
 def _points(roi: ImagejRoi, first_row: int) -> list[Label]:
-    xy = np.asarray(roi.coordinates()).tolist()
-    none = np.zeros(len(xy), int)
+    if roi.roitype == ROI_TYPE.POINT:
+        rows = enumerate(np.asarray(roi.coordinates()).tolist(), start=first_row)
+        labels = [Label(row, None, None, y, x) for row, (x, y) in rows]
+    else:
+        labels = [centre_of(first_row, corners_of(roi))]
+    none = np.zeros(len(labels), int)
     own_slices = none if roi.counter_positions is None else roi.counter_positions
     counters = none if roi.counters is None else roi.counters
     named = _NAME_WITH_SLICE.fullmatch(roi.name)
     tagged = _TAGGED_NAME.fullmatch(roi.name)
     has_position = roi.z_position or roi.position
-    labels = []
-    for n, ((x, y), own_slice, counter) in enumerate(zip(xy, own_slices, counters, strict=True)):
-        label = Label(first_row + n, None, None, y, x, tag=tagged[1] if tagged else "")
-        if own_slice and (len(xy) > 1 or not has_position):
+    for label, own_slice, counter in zip(labels, own_slices, counters, strict=True):
+        label.tag = tagged[1] if tagged else ""
+        if own_slice and (len(labels) > 1 or not has_position):
             label.z, label.z_units = int(own_slice) - 1, "flat"
         elif roi.z_position:
             label.z, label.time = roi.z_position - 1, roi.t_position - 1 if roi.t_position else None
@@ -117,5 +168,4 @@ def _points(roi: ImagejRoi, first_row: int) -> list[Label]:
             label.extras["counter"] = str(counter)
         if roi.name and not (named or re.match(r"plane \d+|\d+-\d+$", roi.name)):
             label.extras["roi"] = roi.name
-        labels.append(label)
     return labels

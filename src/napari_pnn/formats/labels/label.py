@@ -4,10 +4,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from napari_pnn.errors import MissingChoiceError
 
 Units = Literal["px", "um"]
 ZUnits = Literal["plane", "um"]
+FLAGS = ("plane_inferred", "over_shaft", "unreviewed")
+PLAIN_CLASSES = ("spine", "net")
+"""Any other class that a program gives a point is its tag."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,7 @@ class Choices:
     z_units: ZUnits | None = None
     first_plane: int | None = None
     axes: str | None = None  # of columns without names, such as "zyx"
+    only: str | None = None  # of several time points or numbered images: one of them, or "all"
     # Columns z, y, x in that order are an array's indices, unless the user is there to be asked.
     trusts_zyx: bool = True
 
@@ -41,11 +47,15 @@ class Label:
     status: str | None = None
     from_corner: bool = False  # 0 is the first pixel's corner, and not its centre
     time: int | None = None
-    plane_inferred: bool = False
     tag: str = ""
     excluded: str = ""
     extras: dict[str, str] = field(default_factory=dict)
     sheet: str = ""
+    z_from_corner: bool = False
+    may_be_centroid: bool = False  # and so `from_corner`, unless its file has only whole pixels
+    from_fijis_origin: bool = False  # which Image > Properties can move away from the corner
+    outline: np.ndarray | None = None  # y, x in pixel centres, where the point is an area's centre
+    flags: tuple[str, ...] = ()  # which of the `FLAGS` are true
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,20 @@ class LabelFile:
     labels: list[Label]
     bad_rows: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    image: str | None = None  # that the whole file is for, even if it has no labels
+    can_hold_regions: bool = False  # its outlines are regions, unless they are small
+
+
+def as_tag(name: str) -> str:
+    return "" if name in PLAIN_CLASSES else name
+
+
+def centre_of(row: int, outline: np.ndarray) -> Label:
+    """The label of an area, from its corners as y, x in pixel centres."""
+    import shapely
+
+    centre = shapely.make_valid(shapely.Polygon(outline)).centroid
+    return Label(row, None, None, centre.x, centre.y, outline=outline)
 
 
 def ask_first_plane(path: Path, what: str) -> MissingChoiceError:

@@ -9,13 +9,15 @@ from natsort import natsorted
 from napari_pnn.errors import InputError
 from napari_pnn.formats import workbooks
 from napari_pnn.formats.access import read_whole
-from napari_pnn.formats.labels import boxes, imagej
+from napari_pnn.formats.labels import boxes, imagej, qupath
 from napari_pnn.formats.labels.columns import read_bare_numbers, read_label_tables
 from napari_pnn.formats.labels.label import Choices, LabelFile
 from napari_pnn.formats.labels.markup import read_xml
 from napari_pnn.formats.tables import decoded
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".roi", ".zip", ".xml")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+SUFFIXES = (*TABLE_SUFFIXES, ".roi", ".zip", ".xml", ".geojson")
+"""Of the files that are read in a folder. A TIFF's overlay is read only when it is chosen."""
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 # What microscopes, editors and training tools keep beside their images.
@@ -38,6 +40,8 @@ def find_label_files(folder: Path) -> list[Path]:
 def read_label_file(path: Path, choices: Choices) -> LabelFile:
     if _is_yolo_without_boxes(path):
         return LabelFile(path, [])
+    if path.suffix.lower() in imagej.TIFF_SUFFIXES:
+        return imagej.read_overlay(path)
     content = read_whole(path)
     if content.startswith(imagej.SIGNATURE) or path.suffix.lower() in (".roi", ".zip"):
         return imagej.read_rois(path, content)
@@ -46,6 +50,8 @@ def read_label_file(path: Path, choices: Choices) -> LabelFile:
     text = decoded(path, content)
     if text.lstrip().startswith("<") or path.suffix.lower() == ".xml":
         return read_xml(path, text)
+    if qupath.is_geojson(path, text):
+        return qupath.read_labels(path, text)
     if rows := _bare_numbers(path, text):
         if boxes.is_yolo(list(rows.values())):
             return boxes.read_yolo(path, rows)

@@ -1,4 +1,4 @@
-"""File > Save for points layers. Unlike napari's own CSV, these files keep the µm."""
+"""File > Save for a points layer, in formats that napari lacks. Its own CSV stays its own."""
 
 from pathlib import Path
 from typing import Any
@@ -7,31 +7,42 @@ import numpy as np
 import pandas as pd
 import pint
 
+from napari_pnn.errors import InputError
 from napari_pnn.formats.labels.imagej import write_rois
-from napari_pnn.formats.tables import write_csv
+from napari_pnn.formats.labels.qupath import geojson_text
+from napari_pnn.formats.regions import AREA_SHAPES, as_polygon
 from napari_pnn.formats.workbooks import write_xlsx
 from napari_pnn.study.records import Status, as_position
+from napari_pnn.workflows.common.output import output_file
 
 
-def write_points(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
-    """Write a layer as `.csv`, `.xlsx` or ImageJ's `.zip`, by the path's ending."""
-    file, positions = Path(path), np.asarray(data, float)
+def write_points(path: str, layers: list[tuple[Any, dict[str, Any], str]]) -> list[str]:
+    """As `.xlsx`, ImageJ's `.zip` or QuPath's `.geojson`, which also takes a layer of shapes."""
+    by_kind = {kind: (data, attributes) for data, attributes, kind in layers}
+    data, attributes = by_kind["points"]
+    suffix, positions = Path(path).suffix.lower(), np.asarray(data, float)
     features = pd.DataFrame(attributes.get("features"), index=range(len(positions)))
-    if file.suffix.lower() == ".zip":
-        _write_accepted_as_rois(file, positions, features)
-    elif file.suffix.lower() == ".xlsx":
-        write_xlsx(file, {"points": _table(positions, features, attributes)})
-    else:
-        write_csv(file, _table(positions, features, attributes))
+    if "shapes" in by_kind and suffix != ".geojson":
+        raise InputError(f"{path}: only a .geojson file holds shapes beside points")
+    # Only a table has a status, so elsewhere a proposal would pass for a reviewed point.
+    status = features.get("status", pd.Series("", features.index))
+    accepted = positions[~status.isin([Status.PROPOSED, Status.REJECTED])]
+    points = ((as_position(row), "") for row in accepted[:, -3:].tolist())
+    is_stack = positions.shape[1] > 2
+    with output_file(path) as output:
+        if suffix == ".zip":
+            write_rois(output.draft, points, is_stack=is_stack)
+        elif suffix == ".geojson":
+            regions = _regions(*by_kind["shapes"]) if "shapes" in by_kind else []
+            output.draft.write_text(geojson_text(points, regions, is_stack=is_stack), "utf-8")
+        else:
+            write_xlsx(output.draft, {"points": _table(positions, features, attributes)})
     return [path]
 
 
-def _write_accepted_as_rois(file: Path, positions: np.ndarray, features: pd.DataFrame) -> None:
-    """ROIs have no status, so a proposal among them would pass for a reviewed point."""
-    if "status" in features:
-        positions = positions[~features["status"].isin([Status.PROPOSED, Status.REJECTED])]
-    points = ((as_position(row), "") for row in positions[:, -3:].tolist())
-    write_rois(file, points, is_stack=positions.shape[1] > 2)
+def _regions(shapes: list[np.ndarray], attributes: dict[str, Any]) -> list[tuple[str, np.ndarray]]:
+    kinds = zip(shapes, attributes["shape_type"], strict=True)
+    return [("", as_polygon(at[:, -2:], kind)) for at, kind in kinds if kind in AREA_SHAPES]
 
 
 def _table(

@@ -34,6 +34,7 @@ _QUESTIONS = {
     "units": "What are x and y measured in?",
     "z_units": "What does z stand for?",
     "first_plane": "Which number has the first plane?",
+    "only": "Which time point or image number do you want?",
     "image": "Which image are the labels for?",
 }
 _ANSWERS = {
@@ -74,7 +75,7 @@ class ImportDialog(QDialog):
         self._problems = QPlainTextEdit(readOnly=True)
         self._skip = QCheckBox()
         self._skip.toggled.connect(self._enable)
-        self._complete = QCheckBox("These are all the points: mark the images as done")
+        self._complete = QCheckBox("These are all the points: mark the images complete")
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self._go = buttons.addButton("Import", QDialogButtonBox.ButtonRole.AcceptRole)
         buttons.accepted.connect(self.accept)

@@ -7,9 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from napari_pnn.errors import InputError
+from napari_pnn.formats.labels.label import FLAGS
 from napari_pnn.formats.workbooks import write_xlsx
 from napari_pnn.progress import Progress, silent
-from napari_pnn.study.records import Point, Status
+from napari_pnn.study.records import Point, Role, Status
 from napari_pnn.study.store import Study, Tally
 from napari_pnn.workflows.common.columns import table_of, table_of_positions
 from napari_pnn.workflows.common.outcome import Outcome, counted
@@ -20,7 +21,7 @@ from napari_pnn.workflows.nets.ratings.results import rating_tables
 FORMATS = ("csv", "xlsx", "prism", *export_images.FORMATS)
 _POINT_COLUMNS = (
     *("score", "id", "animal", "group", "origin", "status", "model"),
-    *("plane_inferred", "tag", "excluded"),
+    *("plane_inferred", "tag", "excluded", "over_shaft", "unreviewed"),
 )
 
 
@@ -62,12 +63,12 @@ def point_table(study: Study, points: Iterable[Point]) -> pd.DataFrame:
     extras = pd.DataFrame([point.extras for point in points], index=table.index)
     taken = {name.casefold() for name in table.columns}
     extras = extras.rename(columns=lambda name: name + "_label" * (name.casefold() in taken))
-    return pd.concat([table.astype({"plane_inferred": bool}), extras], axis=1)
+    return pd.concat([table.astype(dict.fromkeys(FLAGS, bool)), extras], axis=1)
 
 
 def image_table(study: Study) -> pd.DataFrame:
     """Counts by image. A count that was not made is missing, not zero."""
-    tallies, settings = study.tallies(), study.settings
+    tallies, rule = study.tallies(), study.rule()
     counts = Counter(point.image_id for point in study.points() if point.is_counted)
     rows = []
     for image in study.images():
@@ -81,7 +82,7 @@ def image_table(study: Study) -> pd.DataFrame:
         }
         if (automatic := study.automatic_positions(image)) is not None:
             row["automatic_count"] = len(automatic)
-            row |= {"model": settings.model, "threshold": settings.threshold}
+            row |= {"model": rule.label, "threshold": rule.threshold}
         rows.append((image, row))
     columns = (
         *("image", "animal", "group", "complete", "reviewed_count", "automatic_count"),
@@ -106,12 +107,14 @@ def _export_tables(study: Study, export: Output, format: str, progress: Progress
 
 
 def _tables(study: Study) -> dict[str, pd.DataFrame]:
-    points, threshold = study.points(), study.settings.threshold
+    points, threshold = study.points(), study.rule().threshold
     labels = study.imported_labels()
+    cells = [cell for cell in study.points(role=Role.CELL) if cell.status == Status.ACCEPTED]
     return {
         "points": point_table(study, (p for p in points if p.status == Status.ACCEPTED)),
         "proposals": point_table(study, (p for p in points if p.is_undecided(threshold))),
         "rejected": point_table(study, (p for p in points if p.status == Status.REJECTED)),
+        **({"cells": point_table(study, cells)} if cells else {}),
         "imported": table_of_positions(study.images(), labels, ("source", "row", "point_id")),
         "images": image_table(study),
         "log": pd.DataFrame(study.history.entries()),

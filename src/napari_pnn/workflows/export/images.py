@@ -1,4 +1,4 @@
-"""Exports with files for each image: ImageJ's ROIs, VOC and YOLO boxes, and overlays.
+"""Exports with files for each image: ImageJ's ROIs, GeoJSON, VOC and YOLO boxes, and overlays.
 
 None of them has a status, so they hold accepted points only.
 """
@@ -15,19 +15,18 @@ from PIL import Image as Pictures
 
 from napari_pnn.errors import InputError
 from napari_pnn.formats import overlay
-from napari_pnn.formats.atomic import replacing
-from napari_pnn.formats.labels import boxes
+from napari_pnn.formats.labels import boxes, qupath
 from napari_pnn.formats.labels.imagej import write_rois
 from napari_pnn.progress import Progress, track
-from napari_pnn.study.records import Image, Kind, Point, Status
+from napari_pnn.study.records import REGION, Image, Kind, Point, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.images import load_stack
 from napari_pnn.workflows.common.outcome import Outcome, counted, noting
 from napari_pnn.workflows.labels.names import file_stems, plane_stem
+from napari_pnn.workflows.labels.placement import MARK_UM
 from napari_pnn.workflows.labels.planes import stack_layout
-from napari_pnn.workflows.labels.preview import MARK_UM
 
-FORMATS = {"imagej": "imagej", "voc": "voc", "yolo": "yolo", "png": "overlays"}
+FORMATS = {"imagej": "imagej", "qupath": "qupath", "voc": "voc", "yolo": "yolo", "png": "overlays"}
 """Each with the subfolder that it goes to."""
 _OVERLAY_SIDES_PX = (1000, 8000)
 
@@ -52,12 +51,16 @@ def export_images(study: Study, folder: Path, format: str, progress: Progress) -
     stems, folder = file_stems(images), folder / FORMATS[format]
     if format != "png":
         # An image without points teaches a detector something only if it truly has none.
-        images = [i for i in images if accepted[i.id] or (i.complete and format != "imagej")]
+        wanted = {i.id for i in images if accepted[i.id] or (i.complete and format != "imagej")}
+        wanted |= {shape.image_id for shape in study.shapes(REGION) if format == "qupath"}
+        images = [image for image in images if image.id in wanted]
     if not images:
         raise InputError(f"{study.folder}: has no accepted points yet; review or import some")
-    tags = {point.tag for points in accepted.values() for point in points}
+    tags = {_class_of(point) for points in accepted.values() for point in points}
     classes = ["spine" if study.kind is Kind.SPINES else "net", *sorted(tags - {""})]
-    write = {"imagej": _rois, "voc": _voc, "yolo": _yolo, "png": _overlay}[format]
+    write = {"imagej": _rois, "qupath": _geojson, "voc": _voc, "yolo": _yolo, "png": _overlay}[
+        format
+    ]
     problems, written = list[str](), []
     for image in track(images, progress, "Exporting"):
         with noting(problems):
@@ -80,6 +83,16 @@ def _rois(job: _Job) -> None:
     )
 
 
+def _geojson(job: _Job) -> None:
+    text = qupath.geojson_text(
+        ((point.position, point.tag or job.classes[0]) for point in job.points),
+        ((shape.name, np.array(shape.outline)) for shape in job.study.shapes(REGION, job.image)),
+        is_stack=job.image.planes > 1,
+        time=job.image.time,
+    )
+    _write_text(job.folder / f"{job.stem}.geojson", text)
+
+
 def _voc(job: _Job) -> None:
     for stem, plane, found in _planes(job):
         _write_png(job.folder / "JPEGImages" / f"{stem}.png", Pictures.fromarray(plane))
@@ -100,11 +113,16 @@ def _planes(job: _Job) -> Iterator[tuple[str, np.ndarray, list[boxes.Box]]]:
     side, shape = MARK_UM[job.study.kind] / image.pixel_um, (image.height, image.width)
     by_plane = defaultdict(list)
     for point in job.points:
-        box = boxes.Box.around(point.tag or job.classes[0], point.y, point.x, side, shape)
+        box = boxes.Box.around(_class_of(point) or job.classes[0], point.y, point.x, side, shape)
         by_plane[image.plane_at(point.z)].append(box)
     limits = (0, 255) if stack.dtype == np.uint8 else overlay.display_range(stack)
     for z in sorted(by_plane) or [image.planes // 2]:
         yield plane_stem(job.stem, image, z), overlay.as_bytes(stack[z], limits), by_plane[z]
+
+
+def _class_of(point: Point) -> str:
+    """XML cannot hold a control character, nor a list of classes a line break."""
+    return " ".join("".join(c if c.isprintable() else " " for c in point.tag).split())
 
 
 def _overlay(job: _Job) -> None:
@@ -123,10 +141,10 @@ def _overlay(job: _Job) -> None:
 
 
 def _write_png(path: Path, picture: Pictures.Image) -> None:
-    with replacing(path) as temporary:
-        picture.save(temporary, compress_level=1)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    picture.save(path, compress_level=1)
 
 
 def _write_text(path: Path, text: str) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")

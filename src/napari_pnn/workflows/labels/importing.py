@@ -11,11 +11,21 @@ from napari_pnn.errors import InputError, MissingChoiceError
 from napari_pnn.formats.labels.label import Choices, Units, ZUnits
 from napari_pnn.progress import Progress, silent, track
 from napari_pnn.study.history import ActionKind, Columns, Edit
-from napari_pnn.study.records import Image, ImportedLabel, Kind, Origin, Point, Status, as_position
+from napari_pnn.study.records import (
+    REGION,
+    Image,
+    ImportedLabel,
+    Kind,
+    Origin,
+    Point,
+    Shape,
+    Status,
+    as_position,
+)
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import Outcome, counted, some_of
 from napari_pnn.workflows.labels.placement import Placement, Row, place_labels
-from napari_pnn.workflows.labels.planes import brightest_planes
+from napari_pnn.workflows.labels.planes import brightness_by_plane
 from napari_pnn.workflows.points.duplicates import pair_up
 
 _SAME_IN_ANOTHER_FORMAT_PX = 0.75
@@ -30,6 +40,7 @@ def import_labels(
     z_units: ZUnits | None = None,
     first_plane: int | None = None,
     axes: str | None = None,
+    only: str | None = None,
     complete: bool = False,
     skip_bad_rows: bool = False,
     progress: Progress = silent,
@@ -38,10 +49,11 @@ def import_labels(
 
     `image` names the image for a file that does not, or picks one from a file that names many.
     `units`, `z_units`, `first_plane` and `axes` apply only where a file leaves them open.
+    `only` picks one time point or image number from a table of several, or is "all".
     `complete` declares that the labels are every point of the images that they cover.
     """
     path = Path(path)
-    choices = Choices(units, z_units, first_plane, axes)
+    choices = Choices(units, z_units, first_plane, axes, only)
     placement = importable(study, path, image, choices, progress)
     if placement.bad_rows and not skip_bad_rows:
         raise MissingChoiceError(
@@ -52,7 +64,7 @@ def import_labels(
         (one, on_planes(study, one, placement.rows[one.id]))
         for one in track(images, progress, "Finding planes")
     ]
-    added = _store(study, path.resolve().name, work, complete, progress)
+    added = _store(study, path.resolve().name, work, placement.regions, complete, progress)
     return Outcome(_summary(placement, added), placement.bad_files)
 
 
@@ -61,7 +73,7 @@ def import_positions(study: Study, image: Image, positions: np.ndarray, source: 
     details = {"origin": Origin.IMPORTED, "status": Status.ACCEPTED}
     points = [Point.at(image, as_position(row), **details) for row in positions.tolist()]
     rows = [Row(source, n, p) for n, p in enumerate(points, start=1) if image.contains(p.position)]
-    _store(study, source, [(image, rows)], complete=False, progress=silent)
+    _store(study, source, [(image, rows)], [], complete=False, progress=silent)
 
 
 def importable(
@@ -79,8 +91,8 @@ def importable(
 
 def on_planes(study: Study, image: Image, rows: Sequence[Row]) -> list[Row]:
     """The rows, with those that have no plane on their brightest one."""
-    lacking = [row.point for row in rows if row.lacks_plane]
-    planes = iter(brightest_planes(study, image, lacking) if lacking else ())
+    lacking = np.array([row.point.position[1:] for row in rows if row.lacks_plane])
+    planes = iter(brightness_by_plane(study, image, lacking).argmax(axis=0) if len(lacking) else ())
 
     def placed(row: Row) -> Row:
         z = float(next(planes))
@@ -110,6 +122,7 @@ def _store(
     study: Study,
     source: str,
     work: Sequence[tuple[Image, list[Row]]],
+    regions: Sequence[Shape],
     complete: bool,
     progress: Progress,
 ) -> int:
@@ -126,6 +139,10 @@ def _store(
         if study.history.revision != revision:
             plan = planned()
         plan.carry_out(edit)
+        known = [(s.image_id, s.name, s.outline) for s in study.shapes(REGION)] if regions else []
+        for region in regions:
+            if (region.image_id, region.name, region.outline) not in known:
+                edit.insert(region)
         for image, _ in work if complete else ():
             edit.update(image, complete=True)
     return len(plan.points)
@@ -178,6 +195,8 @@ def _summary(placement: Placement, added: int) -> str:
     sentences = [
         f"Imported {counted(added, 'label')} into {counted(len(placement.rows), 'image')}."
     ]
+    if placement.regions:
+        sentences.append(f"Regions: {len(placement.regions):,}.")
     if len(rows) > added:
         sentences.append(f"{len(rows) - added:,} were there already.")
     if inferred := sum(row.lacks_plane for row in rows):

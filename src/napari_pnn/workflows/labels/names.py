@@ -6,18 +6,24 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from napari_pnn.errors import InputError
 from napari_pnn.formats.labels.label import ask_first_plane
 from napari_pnn.study.records import Image
 from napari_pnn.workflows.cohort.image_finder import ImageFinder
 
-_WORD = "(?:roi_?set|rois?|cellcounter|results|points|multipoint|labels?|annotations?|spines|nets)"
+_WORD = (
+    "(?:roi_?set|rois?|cellcounter|qupath|results|points|multipoint|labels?|annotations?"
+    "|spines|nets|spots)"
+)
 _ADDED_WORD = re.compile(rf"^{_WORD}(?:[ _-]+|$)|[ _.-]+{_WORD}$", re.IGNORECASE)
 _TOOLS_FOLDER = re.compile(rf"{_WORD}|voc|yolo|train|val|valid|test", re.IGNORECASE)
 _OWN_PLANE = re.compile(r"(.+)_plane(\d+)of\d+")
 _TAGGED_PLANE = re.compile(r"(.+)_z(\d+)(?:_ch\d+)?", re.IGNORECASE)
 _ENDING = re.compile(r"\.[a-z][a-z\d]{1,3}$", re.IGNORECASE)
+_NOT_IN_FILE_NAMES = re.compile(r'[<>:"|?*\\\x00-\x1f]|(?<=\.)\.')
+_QUPATH_SERIES = re.compile(r"(.+?\.\w{2,4}) - (.+)")
 
 
 class Target(NamedTuple):
@@ -27,9 +33,14 @@ class Target(NamedTuple):
     plane: int | None = None
 
 
+def portable(name: str) -> str:
+    """A name that any file system takes, and from which `TargetFinder` gets the true one back."""
+    return _NOT_IN_FILE_NAMES.sub(lambda found: f"%{ord(found[0]):02X}", name).strip("/")
+
+
 def file_stems(images: Sequence[Image]) -> dict[int, str]:
     """By image id, relative paths without an ending that differ on any file system."""
-    names = {image.id: re.sub(r'[<>:"|?*\\]|\.\.', "_", image.name).strip("/") for image in images}
+    names = {image.id: portable(image.name) for image in images}
     stems = {key: _ENDING.sub("", name) for key, name in names.items()}
     for longer in (names, {key: f"{name}_{key}" for key, name in names.items()}):
         uses = Counter(stem.casefold() for stem in stems.values())
@@ -44,7 +55,9 @@ def plane_stem(stem: str, image: Image, plane: int) -> str:
 class TargetFinder:
     def __init__(self, images: Sequence[Image], first_plane: int | None) -> None:
         stems = file_stems(images)
-        self._by_stem = {stems[image.id]: image for image in images}
+        # The first release wrote _ for each character that a file name cannot have.
+        self._by_stem = {re.sub("%[0-9A-F]{2}", "_", stems[image.id]): image for image in images}
+        self._by_stem |= {stems[image.id]: image for image in images}
         self._finder = ImageFinder(images)
         self._first_plane = first_plane
 
@@ -56,6 +69,9 @@ class TargetFinder:
         except InputError:
             if target := self._with_stem(stem):
                 return target
+            series = _QUPATH_SERIES.fullmatch(name)
+            if series and (meant := self._image(f"{series[1]} [{series[2]}]", series[1])):
+                return Target(meant)
             raise
         return self._on_tagged_plane(image, stem)
 
@@ -96,9 +112,10 @@ class TargetFinder:
             raise ask_first_plane(Path(stem), "the z in its name")
         return Target(image, int(tagged[2]) - first)
 
-    def _image(self, stem: str) -> Image | None:
-        with suppress(InputError):
-            return self._by_stem.get(stem) or self._finder.find(stem)
+    def _image(self, *stems: str) -> Image | None:
+        for stem in (*stems, *map(unquote, stems)):
+            with suppress(InputError):
+                return self._by_stem.get(stem) or self._finder.find(stem)
         return None
 
 

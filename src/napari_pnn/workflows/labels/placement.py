@@ -9,18 +9,29 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
 from napari_pnn.errors import InputError, MissingChoiceError
 from napari_pnn.formats.labels import Choices, Label, LabelFile, find_label_files, read_label_file
+from napari_pnn.formats.labels.imagej import origin_px
 from napari_pnn.formats.tables import place
 from napari_pnn.progress import Progress, track
-from napari_pnn.study.records import Image, Origin, Point, Status
+from napari_pnn.study.records import OVER_SHAFT, REGION, Image, Kind, Origin, Point, Shape, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import noting
 from napari_pnn.workflows.common.output import written_files
 from napari_pnn.workflows.labels.names import Target, TargetFinder
 from napari_pnn.workflows.labels.planes import StackLayout, stack_layout
 
+MARK_UM = {Kind.SPINES: 1.5, Kind.FIELDS: 25.0, Kind.NETS: 25.0}
+"""The side of a point's box, and the diameter of its ring."""
+_LARGEST_OBJECT_MARKS = 4
+_WHOLE_PIXEL_WITHIN = 0.06  # Fiji rounds its µm
 _POINT_TABLES = ("points.csv", "proposals.csv", "rejected.csv")
+_STAGE = "; if Imaris counts from the stage, set Min to 0 in its Image Properties and export again"
 _ROW = re.compile(r"row (\d+):")
 _LONGEST_RUN_LISTED = 10
 
@@ -39,6 +50,7 @@ class Placement:
     """`rows` are by image id. An image that a file says is empty has an empty list."""
 
     rows: dict[int, list[Row]] = field(default_factory=lambda: defaultdict(list))
+    regions: list[Shape] = field(default_factory=list)
     bad_rows: list[str] = field(default_factory=list)
     bad_files: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -81,6 +93,10 @@ class _Placer:
         self._finder = TargetFinder(self._images, choices.first_plane)
         self._wanted = self._finder.named(wanted).image if wanted else None
         self._folder = folder
+        self._kind = study.kind
+        self._origin: Callable[[int], tuple[float, float]] = cache(
+            lambda image_id: origin_px(study.file_of(study.image(image_id)))
+        )
         self._layout: Callable[[int], StackLayout] = cache(
             lambda image_id: stack_layout(study, study.image(image_id))
         )
@@ -89,25 +105,75 @@ class _Placer:
         source = file.path.relative_to(self._folder or file.path.parent).as_posix()
         prefix = f"{source}, " if self._folder else ""
         targets = self._targets(file)
-        bad_rows = list(file.bad_rows)
-        if not file.labels and (empty := self._finder.for_file(file.path, self._folder)):
-            self.placement.rows.setdefault(empty.image.id, [])
+        faults: list[tuple[str, int, str]] = []
+        if not file.labels:
+            empty = self._for_whole_file(file, file.image) or self._named(file.image or "")
+            if isinstance(empty, Target) and not file.bad_rows:
+                self.placement.rows.setdefault(empty.image.id, [])
+        by_target = defaultdict(list)
         for label in file.labels:
-            target = targets[label.image, label.sheet]
+            by_target[label.image, label.sheet].append(label)
+        for key, labels in by_target.items():
+            target = targets[key]
             if self._wanted and (isinstance(target, str) or target.image.id != self._wanted.id):
                 continue
-            try:
-                if isinstance(target, str):
-                    raise InputError(target)
-                point = self._point(label, target)
-            except InputError as error:
-                bad_rows.append(f"{place(label.sheet, label.row)}: {error}")
-            else:
-                lacks_plane = label.z is None and target.plane is None and target.image.planes > 1
-                row = Row(source, label.row, point, lacks_plane)
-                self.placement.rows[target.image.id].append(row)
-        self.placement.bad_rows += [prefix + line for line in bad_rows]
+            if isinstance(target, str):
+                faults += [(label.sheet, label.row, target) for label in labels]
+                continue
+            labels = self._without_regions(file, labels, target.image)
+            self._settle_centroids(labels, target.image)
+            for label in labels:
+                if target.image.planes_from == "time" and label.time is not None:
+                    label.z, label.z_units, label.time = label.time, "plane", None
+                try:
+                    point = self._point(label, target)
+                except InputError as error:
+                    faults.append((label.sheet, label.row, str(error)))
+                else:
+                    lacks_plane = label.z is None and target.plane is None
+                    row = Row(source, label.row, point, lacks_plane and target.image.planes > 1)
+                    self.placement.rows[target.image.id].append(row)
+        bad_rows = [f"{place(sheet, row)}: {cause}" for sheet, row, cause in sorted(faults)]
+        self.placement.bad_rows += [prefix + line for line in file.bad_rows + bad_rows]
         self.placement.notes += file.notes
+
+    def _without_regions(self, file: LabelFile, labels: list[Label], image: Image) -> list[Label]:
+        """An area stands for a point if it has a spine's or a net's size, and no points beside."""
+        points = [label for label in labels if label.outline is None]
+        largest_px = _LARGEST_OBJECT_MARKS * MARK_UM[self._kind] / image.pixel_um
+        largest_px = min(largest_px, max(image.height, image.width) / 3)
+        objects = []
+        for label in labels:
+            if label.outline is None:
+                continue
+            if not points and np.ptp(label.outline, axis=0).max() <= largest_px:
+                objects.append(label)
+            elif file.can_hold_regions and self._kind is Kind.FIELDS:
+                self._add_region(file, label, label.outline, image)
+            else:
+                file.notes.append("Areas that do not stand for one point were left out.")
+        if objects:
+            file.notes.append("Each outlined object became a point at its centre.")
+        return points or _one_for_each_object(objects)
+
+    def _add_region(self, file: LabelFile, label: Label, outline: np.ndarray, image: Image) -> None:
+        name = label.extras.get("name", label.tag)
+        whole = shapely.box(-0.5, -0.5, image.height - 0.5, image.width - 0.5)
+        if not shapely.make_valid(shapely.Polygon(outline)).intersects(whole):
+            raise InputError(f"{file.path}: {name or 'a region'} lies outside {image.name}")
+        corners = outline.round(2).tolist()
+        self.placement.rows.setdefault(image.id, [])
+        self.placement.regions.append(
+            Shape(image_id=image.id, role=REGION, name=name, outline=corners)
+        )
+
+    def _settle_centroids(self, labels: list[Label], image: Image) -> None:
+        """Clicks fall on whole pixels, and the centroids of areas do not."""
+        unsettled = [label for label in labels if label.may_be_centroid]
+        places = np.array([self._in_pixels(label, image) for label in unsettled])
+        if (abs(places - places.round()) > _WHOLE_PIXEL_WITHIN).any():
+            for label in unsettled:
+                label.from_corner = True
 
     def _targets(self, file: LabelFile) -> dict[tuple[str | None, str], Target | str]:
         """For each image name and sheet in the file, the image, or why there is none."""
@@ -152,17 +218,24 @@ class _Placer:
         except InputError as error:
             return str(error)
 
+    def _in_pixels(self, label: Label, image: Image) -> tuple[float, float]:
+        y, x = label.y, label.x
+        if label.units == "fraction":
+            y, x = y * image.height, x * image.width
+        elif label.units == "um":
+            top, left = self._origin(image.id) if label.from_fijis_origin else (0, 0)
+            y, x = y / (image.pixel_um * image.aspect) + top, x / image.pixel_um + left
+        return y - 0.5 * label.from_corner, x - 0.5 * label.from_corner
+
     def _point(self, label: Label, target: Target) -> Point:
         image = target.image
-        scale_y = scale_x = 1 / image.pixel_um if label.units == "um" else 1.0
-        if label.units == "fraction":
-            scale_y, scale_x = image.height, image.width
-        shift = 0.5 * label.from_corner
         z = self._plane(label, image) if target.plane is None or label.z else target.plane
-        position = z, label.y * scale_y - shift, label.x * scale_x - shift
+        position = z, *self._in_pixels(label, image)
         if not image.contains(position):
             size = f"{image.width} × {image.height} px" + f", {image.planes} planes" * (z != 0)
-            raise InputError(f"the point lies outside {image.name} ({size})")
+            raise InputError(
+                f"the point lies outside {image.name} ({size})" + _STAGE * label.z_from_corner
+            )
         known = {"animal": image.animal, "group": image.group, **image.extras}
         return Point.at(
             image,
@@ -170,9 +243,9 @@ class _Placer:
             origin=Origin.IMPORTED,
             status=label.status or Status.ACCEPTED,
             score=label.score,
-            plane_inferred=label.plane_inferred,
             tag=label.tag,
-            excluded=label.excluded,
+            excluded="" if label.excluded == OVER_SHAFT else label.excluded,  # a setting's doing
+            **dict.fromkeys(label.flags, True),
             extras={name: cell for name, cell in label.extras.items() if known.get(name) != cell},
         )
 
@@ -185,10 +258,24 @@ class _Placer:
                 raise InputError(f"slice {label.z + 1:g} lies outside {image.name}")
         if time is not None and time != image.time:
             raise InputError(f"it is at time point {time + 1}, and {image.name} is not")
-        if z and image.planes == 1 and layout().planes > 1:
-            return 0.0  # the study sees one plane, or a projection, of a stack
+        if z and image.planes == 1 and (label.z_from_corner or layout().planes > 1):
+            return 0.0  # half a plane's depth, or a stack of which the study sees one plane
         if z and label.z_units == "um":
             if image.z_um is None:
                 raise InputError(f"its z is in µm, and the z step of {image.name} is unknown")
-            return z / image.z_um
+            return z / image.z_um - 0.5 * label.z_from_corner
         return z
+
+
+def _one_for_each_object(labels: list[Label]) -> list[Label]:
+    """DeepD3 and people outline a spine on each plane that shows it. The largest outline serves."""
+    if not labels:
+        return []
+    areas = shapely.make_valid([shapely.Polygon(label.outline) for label in labels])
+    planes = np.array([label.z or 0 for label in labels])
+    inner, outer = shapely.STRtree(areas).query(shapely.centroid(areas), "within")
+    are_one = abs(planes[inner] - planes[outer]) == 1
+    links = coo_array((are_one[are_one], (inner[are_one], outer[are_one])), (len(labels),) * 2)
+    _, objects = connected_components(links, directed=False)
+    largest = {objects[index]: index for index in np.argsort(shapely.area(areas))}
+    return [labels[index] for index in sorted(largest.values())]

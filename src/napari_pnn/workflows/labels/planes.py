@@ -1,13 +1,12 @@
 """The plane of a label whose file has none, or has it as ImageJ's flat index."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from napari_pnn.formats.images import list_series
-from napari_pnn.study.records import Image, Kind, Point
+from napari_pnn.study.records import Image, Kind
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.images import load_stack
 
@@ -31,15 +30,15 @@ def stack_layout(study: Study, image: Image) -> StackLayout:
     series = list_series(study.file_of(image))[image.series]
     sizes = dict(zip(series.axes, series.shape, strict=True))
     is_rgb = series.channels == ("red", "green", "blue")  # one slice holds all three
-    return StackLayout(1 if is_rgb else len(series.channels), series.planes, sizes.get("T", 1))
+    channels = 1 if is_rgb or image.planes_from == "channel" else len(series.channels)
+    times = 1 if image.planes_from == "time" else sizes.get("T", 1)
+    return StackLayout(channels, image.planes if image.planes_from else series.planes, times)
 
 
-def brightest_planes(study: Study, image: Image, points: Sequence[Point]) -> list[int]:
+def brightness_by_plane(study: Study, image: Image, yx: np.ndarray) -> np.ndarray:
+    """Around each of these places, as (planes, places)."""
     stack = load_stack(study, image)
     side = 2 * max(1, round(_BRIGHT_WITHIN_UM[study.kind] / image.pixel_um)) + 1
-    ys, xs = np.floor(np.array([(p.y, p.x) for p in points]) + 0.5).astype(int).T
-    brightness = [
-        cv2.blur(np.nan_to_num(np.asarray(stack[z], np.float32)), (side, side))[ys, xs]
-        for z in range(image.planes)
-    ]
-    return np.argmax(brightness, axis=0).tolist()
+    ys, xs = np.floor(yx + 0.5).astype(int).T
+    planes = (np.nan_to_num(np.asarray(stack[z], np.float32)) for z in range(image.planes))
+    return np.array([cv2.blur(plane, (side, side))[ys, xs] for plane in planes])

@@ -10,19 +10,16 @@ from napari_pnn.errors import InputError, MissingChoiceError
 from napari_pnn.formats import overlay
 from napari_pnn.formats.labels import Choices
 from napari_pnn.progress import Progress, silent
-from napari_pnn.study.records import Image, Kind, Point
+from napari_pnn.study.records import Image, Point
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.images import load_stack
 from napari_pnn.workflows.common.outcome import counted
 from napari_pnn.workflows.labels.importing import importable, on_planes
-from napari_pnn.workflows.labels.placement import Placement
+from napari_pnn.workflows.labels.placement import MARK_UM, Placement
 
 PICTURE_PX = 380
 CLOSE_UP_PX = 90
 _CLOSE_UPS = 4
-
-MARK_UM = {Kind.SPINES: 1.5, Kind.FIELDS: 25.0, Kind.NETS: 25.0}
-"""The side of a point's box, and the diameter of its ring."""
 
 
 @dataclass
@@ -91,6 +88,8 @@ def _draw(study: Study, placement: Placement, preview: Preview) -> None:
     counts = {image_id: len(rows) for image_id, rows in placement.rows.items()}
     image = study.image(max(counts, key=counts.__getitem__))
     found = f"{counted(sum(counts.values()), 'point')} on {counted(len(counts), 'image')}."
+    if placement.regions:
+        found += f" Also {counted(len(placement.regions), 'region')}."
     preview.summary = " ".join([found, f"Shown: {image.name}.", *dict.fromkeys(placement.notes)])
     points = [row.point for row in on_planes(study, image, placement.rows[image.id])]
     stack, radius = load_stack(study, image), MARK_UM[study.kind] / image.pixel_um / 2

@@ -12,13 +12,11 @@ import shapely
 from napari_pnn.errors import InputError
 from napari_pnn.formats.regions import read_regions
 from napari_pnn.study.history import ActionKind
-from napari_pnn.study.records import Image, Position, Shape, Status
+from napari_pnn.study.records import REGION, Image, Position, Shape, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.columns import table_of
 from napari_pnn.workflows.common.outcome import Outcome, counted
 
-REGION = "region"
-"""The role of a region's shapes. Those of one name in an image count as one region."""
 UNNAMED = "Region"
 
 _COLUMNS = (
