@@ -15,7 +15,7 @@ def test_both_tests_agree_with_scipy(sizes):
     exact = stats.permutation_test(
         (a, b), lambda x, y: abs(x.mean() - y.mean()), alternative="greater", n_resamples=np.inf
     )
-    assert ours.p_welch == pytest.approx(welch.pvalue)
+    assert ours.p == pytest.approx(welch.pvalue)
     assert (ours.ci_low, ours.ci_high) == pytest.approx(tuple(welch.confidence_interval()))
     assert ours.p_permutation == pytest.approx(exact.pvalue)
 
@@ -28,7 +28,7 @@ def test_three_against_three_cannot_go_below_a_tenth():
 def test_one_animal_or_no_variation_is_explained():
     assert "too few animals" in compare_means(np.ones(1), np.arange(4.0)).note
     flat = compare_means(np.full(3, 0.1), np.full(4, 0.1))
-    assert np.isnan(flat.p_welch)
+    assert np.isnan(flat.p)
     assert flat.p_permutation == 1
 
 

@@ -32,7 +32,7 @@ def measure_imbalances(items: pd.DataFrame, column: str, tolerance: float) -> li
         a, b = (means.loc[means["group"] == name, column].to_numpy() for name in (first, second))
         if abs(a.mean() - b.mean()) > tolerance * max(abs(a.mean()), abs(b.mean())):
             test, are_apart = compare_means(a, b), a.max() < b.min() or b.max() < a.min()
-            if are_apart or test.p_welch < ALPHA or test.p_permutation < ALPHA:
+            if are_apart or test.p < ALPHA or test.p_permutation < ALPHA:
                 found.append(Imbalance((first, second), (a.mean(), b.mean())))
     return found
 

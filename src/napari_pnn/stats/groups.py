@@ -14,11 +14,12 @@ from natsort import natsorted
 from scipy import stats
 
 from napari_pnn.stats import ALPHA
-from napari_pnn.stats.labellings import labellings, p_value
+from napari_pnn.stats.labellings import labellings, p_value, sign_flips
+from napari_pnn.stats.measures import ANIMAL
 
-ANIMAL = ["group", "animal"]
 MOST_LABELLINGS = 50_000
 """Permutation tests are exact up to here, which takes in 9 animals against 9."""
+_NO_VARIATION = "no variation between animals, so no interval"
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Comparison:
     difference: float = np.nan
     ci_low: float = np.nan
     ci_high: float = np.nan
-    p_welch: float = np.nan
+    p: float = np.nan
     p_permutation: float = np.nan
     smallest_p: float = np.nan
     note: str = ""
@@ -69,13 +70,29 @@ def compare_means(a: np.ndarray, b: np.ndarray, seed: int = 0) -> Comparison:
     # For a fixed total, the second group's centred sum is proportional to the difference.
     permutation = p_value(np.abs(shuffles @ (pooled - pooled.mean()))), 1 / len(shuffles)
     if max(np.ptp(a), np.ptp(b)) <= 1e-12 * np.abs(pooled).max():
-        note = "no variation between animals, so no interval"
-        return Comparison(*known, np.nan, np.nan, np.nan, *permutation, note)
+        return Comparison(*known, np.nan, np.nan, np.nan, *permutation, _NO_VARIATION)
     squared_errors = np.array([values.var(ddof=1) / len(values) for values in (a, b)])
     freedom = squared_errors.sum() ** 2 / (squared_errors**2 @ (1 / (len(a) - 1), 1 / (len(b) - 1)))
     t = stats.t(freedom, scale=np.sqrt(squared_errors.sum()))
     low, high = difference + np.array(t.interval(1 - ALPHA))
     return Comparison(*known, low, high, 2 * t.sf(abs(difference)), *permutation)
+
+
+def compare_pairs(a: np.ndarray, b: np.ndarray, seed: int = 0) -> Comparison:
+    """The paired t-test, and a permutation test that swaps values within animals."""
+    has_both = np.isfinite(a) & np.isfinite(b)
+    a, b = a[has_both], b[has_both]
+    means = [float(values.mean()) if len(values) else np.nan for values in (a, b)]
+    known = (len(a), len(b), means[0], means[1], means[1] - means[0])
+    if len(a) < 2:
+        return Comparison(*known, note="too few animals: a test takes at least 2 with both levels")
+    flips = sign_flips(len(a), MOST_LABELLINGS, seed)
+    permutation = p_value(np.abs(flips @ (b - a))), 1 / len(flips)
+    if np.ptp(b - a) <= 1e-12 * np.abs([a, b]).max():
+        return Comparison(*known, np.nan, np.nan, np.nan, *permutation, _NO_VARIATION)
+    test = stats.ttest_rel(b, a)
+    low, high = test.confidence_interval(1 - ALPHA)
+    return Comparison(*known, low, high, test.pvalue, *permutation)
 
 
 def compare_groups(
@@ -95,7 +112,7 @@ def compare_groups(
                 result = asdict(compare_means(of[a], of[b], seed))
                 rows.append([level, measure, a, b, *result.values()])
     columns = ["subset", "measure", "group_a", "group_b", *(f.name for f in fields(Comparison))]
-    table = pd.DataFrame(rows, columns=columns)
+    table = pd.DataFrame(rows, columns=columns).rename(columns={"p": "p_welch"})
     for test in ("p_welch", "p_permutation"):
         corrected = holm(table[test].to_numpy(float))
         table.insert(list(table).index(test) + 1, f"{test}_holm", corrected)

@@ -12,7 +12,7 @@ def count_labellings(first: int, second: int) -> int:
 
 
 def labellings(is_second: np.ndarray, most: int, seed: int = 0) -> np.ndarray:
-    """Boolean rows like `is_second`, which is row 0: all there are, or else `most` by lot."""
+    """Boolean rows like `is_second`, which is row 0: all there are, or else `most` at random."""
     animals, second = len(is_second), int(is_second.sum())
     if (count := count_labellings(animals - second, second)) > most:
         drawn = np.random.default_rng(seed).permuted(np.tile(is_second, (most - 1, 1)), axis=1)
@@ -25,6 +25,14 @@ def labellings(is_second: np.ndarray, most: int, seed: int = 0) -> np.ndarray:
     rows = np.full((count, animals), not is_second[0])
     np.put_along_axis(rows, members, is_second[0], axis=1)
     return rows
+
+
+def sign_flips(animals: int, most: int, seed: int = 0) -> np.ndarray:
+    """Rows of 1 and -1, for paired values. Row 0 is all 1, and no row mirrors another."""
+    if 2 ** (animals - 1) > most:
+        drawn = np.random.default_rng(seed).choice([1, -1], (most - 1, animals))
+        return np.vstack([np.ones(animals, int), drawn])
+    return 1 - 2 * (np.arange(2 ** (animals - 1))[:, None] >> np.arange(animals) & 1)
 
 
 def p_value(statistics: np.ndarray) -> float:
