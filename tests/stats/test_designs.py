@@ -71,7 +71,8 @@ def test_animals_measured_twice_are_paired():
     row = by_term(items, "genotype").loc["genotype"]
     assert (row.test, row.animals_a, row.level_a) == ("paired t-test", 4, "wt")
     assert row.p == pytest.approx(stats.ttest_rel(VALUES[:4], VALUES[12:16]).pvalue)
-    assert (row.p_permutation, row.smallest_p) == (4 / 8, 1 / 8)
+    # Of the sums 1.6 ± 0.9 ± 0.2 ± 0.2, three reach the true 2.5.
+    assert (row.p_permutation, row.smallest_p) == (3 / 8, 1 / 8)
 
 
 def test_a_name_in_two_groups_is_one_animal_only_where_the_design_says_so():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import napari_pnn as api
 from napari_pnn.cli import options
+from napari_pnn.cli.design import add_design, design_of
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.common.outcome import Outcome
@@ -20,6 +21,7 @@ def register(group: options.Commands) -> None:
     )
     parser.add_argument("--units", choices=["px", "um"], default="px", help="of plain z, y, x")
     parser.add_argument("--first-plane", type=int, choices=[0, 1], help="the first plane's number")
+    add_design(parser)
     options.add_read_options(parser)
 
 
@@ -30,7 +32,7 @@ def _track(args: Namespace, progress: Progress) -> Outcome:
     if len(args.paths) == 1 and is_study(Path(args.paths[0])):
         z_um, args.z_um = args.z_um, None  # in a study it fills gaps, and need not agree
         with options.open_study(args.paths[0], args) as study:
-            return api.track_study(study, args.out, z_um=z_um, progress=progress)
+            return api.track_study(study, args.out, **design_of(args), z_um=z_um, progress=progress)
     if args.points is None:
         raise InputError(f"{args.paths[0]}: not a study; for images, name a table with --points")
     track = partial(

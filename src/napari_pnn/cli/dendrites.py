@@ -6,6 +6,7 @@ from pathlib import Path
 
 import napari_pnn as api
 from napari_pnn.cli import options
+from napari_pnn.cli.design import add_design, design_of
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.common.outcome import Outcome
 
@@ -33,7 +34,7 @@ def register(group: options.Commands) -> None:
     parser = options.add_command(group, "analyse", _analyse)
     options.add_study(parser)
     options.add_out_folder(parser)
-    parser.add_argument("--by", metavar="COLUMN", help="compare groups within each of its values")
+    add_design(parser)
     options.add_channel_and_series(parser)
     options.add_scheduler(parser)
     _add_z_step(parser)
@@ -78,5 +79,5 @@ def _analyse(args: Namespace, progress: Progress) -> Outcome:
     """Measure spine density and size, and compare the groups."""
     with options.open_study(args.study, args) as study:
         return api.analyse_spines(
-            study, args.out, by=args.by, z_um=args.missing_z_um, progress=progress
+            study, args.out, **design_of(args), z_um=args.missing_z_um, progress=progress
         )

@@ -4,7 +4,8 @@ import io
 import re
 import warnings
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from unicodedata import normalize
@@ -23,10 +24,11 @@ from napari_pnn.report.wording import cell_text
 REPORT_FILE = "report.html"
 _MOST_ROWS = 200
 _THUMBNAIL_PX = 256
+_PRINT_DPI = 300
 
 
 def write_report(out: Path, title: str, sections: Sequence[Section]) -> Path:
-    """Write `report.html`, `figures/NAME.svg` and `tables/NAME.csv` in the folder `out`."""
+    """Write `report.html`, its figures as SVG and PNG and its tables as CSV, in `out`."""
     page, parts = out / REPORT_FILE, _Parts(out)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
@@ -69,6 +71,14 @@ class _Parts:
         file, svg = self._claim("figures", plot.name, "svg"), _svg(plot.figure)
         with replacing(self._out / file) as temporary:
             temporary.write_bytes(svg)
+        plot.figure.set_layout_engine("none")  # it has just been laid out
+        with (
+            replacing((self._out / file).with_suffix(".png")) as temporary,
+            _without_glyph_warnings(),
+        ):
+            plot.figure.savefig(
+                temporary, format="png", dpi=_PRINT_DPI, pil_kwargs={"compress_level": 3}
+            )
         return file, _address("image/svg+xml", svg)
 
     def _claim(self, folder: str, name: str, suffix: str) -> str:
@@ -85,11 +95,18 @@ def _svg(figure: Figure) -> bytes:
     # Text stays text, for editing; without a date or random ids, equal figures are equal files.
     with (
         matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "napari-pnn"}),
-        warnings.catch_warnings(),
+        _without_glyph_warnings(),
     ):
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser's fonts draw the text
-        figure.savefig(file := io.BytesIO(), format="svg", dpi=200, metadata={"Date": None})
+        figure.savefig(file := io.BytesIO(), format="svg", dpi=_PRINT_DPI, metadata={"Date": None})
     return file.getvalue()
+
+
+@contextmanager
+def _without_glyph_warnings() -> Iterator[None]:
+    """In the page and the SVG, the browser's fonts draw what matplotlib's lack."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
 
 
 def _png(pixels: np.ndarray, display_range: tuple[float, float]) -> str:

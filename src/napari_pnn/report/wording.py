@@ -29,6 +29,14 @@ def p_text(p: float) -> str:
     return "< 0.0001" if p < 0.0001 else number(p)
 
 
+def p_equals(p: float) -> str:
+    return (
+        "p < 0.0001"
+        if p < 0.0001
+        else f"p = {np.format_float_positional(p, 2, fractional=False, trim='-')}"
+    )
+
+
 def listed(names: Iterable[object]) -> str:
     """As in "a, b and c"."""
     *rest, last = map(str, names)

@@ -29,6 +29,11 @@ class Design:
         """The columns by which an animal is known."""
         return ["animal"] if self.same_animals else ["group", "animal"]
 
+    @property
+    def columns(self) -> list[str]:
+        """Those for whose values an animal has a row each."""
+        return [*self.factors, *filter(None, [self.by])]
+
     def control_among(self, levels: Iterable[str]) -> str | None:
         levels = list(levels)
         named = [level for level in levels if level in self.controls]

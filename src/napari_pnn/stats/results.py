@@ -88,7 +88,9 @@ class Results:
         )
 
 
-def analyse(measures: Sequence[Measure], design: Design, seed: int = 0) -> Results:
+def analyse(
+    measures: Sequence[Measure], design: Design, seed: int = 0, *, with_tests: bool = True
+) -> Results:
     """Items without an animal, or without a level of each factor, are left out."""
     bases = defaultdict(list)
     for measure in measures:
@@ -98,10 +100,9 @@ def analyse(measures: Sequence[Measure], design: Design, seed: int = 0) -> Resul
     chosen.sort(key=lambda measure: not measure.is_primary)
     results = [result for measure in chosen for result in _subsets(measure, design)]
     rows = [
-        {"measure": measure.name, "basis": str(measure.basis), "subset": result.subset, **row}
-        | {"family": measure.family or measure.name}
-        for result in results
-        for measure in [result.measure]
+        {"measure": result.measure.name, "basis": str(result.measure.basis), **row}
+        | {"subset": result.subset, "family": result.measure.family or result.measure.name}
+        for result in results * with_tests
         for row in _tests(result, seed)
     ]
     return Results(

@@ -119,7 +119,7 @@ class SpineResultsPage(Panel):
 
         def keep(analysis: SpineAnalysis) -> None:
             latest.analysis, latest.report = analysis, out and out / "report.html"
-            latest.folder, latest.revision = study.folder, analysis.revision
+            latest.folder, latest.revision = study.folder, analysis.findings.revision
             if not analysis.problems:  # the page says the rest
                 workspace.tell(f"The results are in {out}." if out else "")
             workspace.refresh()

@@ -1,59 +1,69 @@
 """From a study's points to its tables and its report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from napari_pnn.errors import MissingChoiceError
+from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress, part, silent
+from napari_pnn.report.statements import main_statement
+from napari_pnn.stats.results import Results, analyse
 from napari_pnn.study.dendrites import Dendrite, DendriteSettings, Soma
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.animals import column_named
 from napari_pnn.workflows.common.columns import extra_columns
-from napari_pnn.workflows.common.outcome import Outcome, counted
+from napari_pnn.workflows.common.outcome import counted, some_of
 from napari_pnn.workflows.common.output import output_folder
+from napari_pnn.workflows.results.comparing import Analysis, choose_design, compare, last_design
 from napari_pnn.workflows.spines.layout import Census, ready_to_measure
 from napari_pnn.workflows.spines.measuring import measure_places
 from napari_pnn.workflows.spines.proposing import propose_dendrites
-from napari_pnn.workflows.spines.tables import BRANCH_ORDER, SpineTables, column_for
+from napari_pnn.workflows.spines.tables import BRANCH_ORDER, SpineTables, column_for, spine_measures
 
 _DECIMALS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
-class SpineAnalysis(Outcome):
+class SpineAnalysis(Analysis):
     tables: SpineTables
     gaps: list[str]
     """What is missing or unchecked, and what to do about it."""
-    revision: int
-    """Of the study's history, when it was measured."""
 
 
 def analyse_spines(
     study: Study,
     out: str | Path | None = None,
     *,
+    factors: Sequence[str] | None = None,
+    control: Sequence[str] = (),
     by: str | None = None,
+    same_animals: bool = False,
     z_um: float | None = None,
     progress: Progress = silent,
 ) -> SpineAnalysis:
-    """Measure spines and dendrites and, given a folder, write the tables and the report there.
+    """Measure spines and dendrites, compare the groups and, given a folder, write the results.
 
-    Images without dendrites get proposed ones. `by` is one of the lab's own columns, within whose
-    values groups are compared. `z_um` is for stacks whose z step is unknown.
+    Images without dendrites get proposed ones. `factors` are one or two columns of images or
+    dendrites, `group` by default, and `control` their control levels. The analysis is stratified
+    `by` another column. `same_animals` says that a name in several groups is one animal. `z_um` is
+    for stacks whose z step is unknown.
     """
     images = ready_to_measure(study, study.images(), z_um)
-    by = by and find_column(study, by)
+    design = choose_design(study, find_column, factors, control, by, same_animals)
     problems = list(propose_dendrites(study, progress=part(progress, 0, 0.3)).problems)
     revision = study.history.revision
-    tables = spine_tables(study, images, problems, by=by, progress=part(progress, 0.3, 0.9))
+    tables = spine_tables(study, images, problems, progress=part(progress, 0.3, 0.8))
+    tables = replace(tables, animals=tables.animals_by(*design.columns))
     gaps = _gaps(study, tables)
+    measures, warnings = spine_measures(tables), [*gaps, *problems]
+    findings = compare(study, measures, design, warnings, revision, part(progress, 0.8, 0.9))
     lengths = tables.dendrites["length_um"]
     lines = [
         f"{counted(int(tables.spines['dendrite'].count()), 'spine')} on "
         f"{counted(len(lengths), 'dendrite')}, {lengths.sum():,.0f} µm in all.",
-        *gaps,
+        *main_statement(findings.results),
+        *(warning for warning in findings.warnings if warning not in problems),
     ]
     if out is not None:
         progress(0.9, "Writing the report")
@@ -65,9 +75,16 @@ def analyse_spines(
         files = {names.get(k, k): table.round(_DECIMALS) for k, table in vars(tables).items()}
         with output_folder(out, "spines", study) as output:
             output.write_tables(files)
-            write_spine_report(study, output.draft, tables, [*gaps, *problems], by)
+            write_spine_report(study, output.draft, tables, findings, spine_methods(study, tables))
         lines.append(f"The results are in {out}.{output.remark}")
-    return SpineAnalysis(" ".join(lines), problems, tables=tables, gaps=gaps, revision=revision)
+    return SpineAnalysis(" ".join(lines), problems, findings=findings, tables=tables, gaps=gaps)
+
+
+def spine_results(study: Study, problems: list[str], progress: Progress = silent) -> Results:
+    """As the latest analysis's report would show them now, for exports."""
+    images = ready_to_measure(study, study.images(), None)
+    tables = spine_tables(study, images, problems, progress=progress)
+    return analyse(spine_measures(tables), last_design(study), study.settings.seed)
 
 
 def spine_tables(
@@ -118,7 +135,8 @@ def find_column(study: Study, name: str) -> str:
     """What the tables call one of `own_columns`."""
     columns = own_columns(study)
     if (found := column_named(name, columns)) is None:
-        raise MissingChoiceError(f"{study.folder}: has no column {name!r}", "by", tuple(columns))
+        have = some_of(columns, 10) or "none"
+        raise InputError(f"{study.folder}: has no column {name!r}; its extra columns: {have}")
     return found if found == BRANCH_ORDER and study.records(Soma) else column_for(found)
 
 

@@ -1,107 +1,65 @@
-"""The report on spines."""
+"""What is particular to the report on spines: typical dendrites, and flags by group."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from napari_pnn.report import comparison
-from napari_pnn.report.blocks import Block, Paragraph, Section, Table
-from napari_pnn.report.page import write_report
+from napari_pnn.report.blocks import Section, Table
+from napari_pnn.spines.straightening import Straightening
 from napari_pnn.study.dendrites import DendriteSettings
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.common.provenance import provenance_sections
-from napari_pnn.workflows.spines.tables import SOURCES, SpineTables, averaged
+from napari_pnn.workflows.cohort.images import load_stack
+from napari_pnn.workflows.results.comparing import Findings
+from napari_pnn.workflows.results.report import methods_paragraph, typical_pictures, write_findings
+from napari_pnn.workflows.spines.layout import Layout
+from napari_pnn.workflows.spines.tables import SpineTables
 
-MEASURES = {"spines_per_um": "Spines per µm", "head_diameter_um": "Head diameter (µm)"}
-_ABOUT = {
-    "reviewed": "Density on the dendrites that a person marked complete, and the size of the "
-    "spines that a person accepted.",
-    "automatic": "What the model found, at one threshold for the whole study. No correction by a "
-    "person enters these numbers.",
-}
-_METHODS = (
-    "Dendrites were traced along the brightest path in three dimensions, and smoothed before their "
-    "length was taken. Each spine was assigned to the nearest centreline within {reach:g} µm. An "
-    "animal's density is all its spines over all its length. Head diameter is the width of a "
-    "Gaussian fitted parallel to the shaft. The microscope's blur is only partly corrected for, so "
-    "differences between small heads are understated. Heads that touch a neighbour, the "
-    "shaft or the image's edge, or do not stand out of the noise, were left out of mean sizes. "
-)
-_ANIMAL_COLUMNS = {
-    "group": "Group",
-    "animal": "Animal",
-    "dendrites": "Dendrites",
-    "length_um": "Length (µm)",
-    "reviewed_share": "Share reviewed",
-    "reviewed_per_um": "Reviewed spines per µm",
-    "automatic_per_um": "Automatic spines per µm",
-    "reviewed_head_um": "Reviewed head (µm)",
-    "automatic_head_um": "Automatic head (µm)",
-}
+_PICTURED_UM = 40
 
 
 def write_spine_report(
-    study: Study, out: Path, tables: SpineTables, warnings: Sequence[str], by: str | None
+    study: Study, folder: Path, tables: SpineTables, findings: Findings, methods: Sequence[str]
 ) -> None:
-    settings, own = study.settings, study.settings_for(DendriteSettings)
-    used = {"model": settings.model, "threshold": settings.threshold, **asdict(own), "by": by}
-    methods = _METHODS.format(reach=own.spine_reach_um) + comparison.METHODS
-    sections = [
-        Section("What is missing or unchecked", [Paragraph(w, is_warning=True) for w in warnings]),
-        *(_comparison(tables, source, by, settings.seed) for source in SOURCES),
-        _animals(tables, by),
-        _by_group(tables.spines),
-        Section("Methods", [Paragraph(methods)]),
-        *provenance_sections(study, used),
-    ]
-    write_report(out, f"Spines in {study.folder.name}", sections)
-
-
-def compared_items(tables: SpineTables, source: str) -> pd.DataFrame:
-    """Animals' densities and spines' sizes together, so that one correction covers both."""
-    density = f"{source}_per_um"
-    animals = tables.animals.dropna(subset=density).rename(columns={density: "spines_per_um"})
-    return pd.concat([animals, averaged(tables.counted(source))], ignore_index=True)
-
-
-def _comparison(tables: SpineTables, source: str, by: str | None, seed: int) -> Section:
-    title, items = f"Groups: {source} spines", compared_items(tables, source)
-    measures = {name: label for name, label in MEASURES.items() if items[name].notna().any()}
-    if not measures:
-        return Section(title, [Paragraph(f"There are no {source} spines on dendrites yet.")])
-    section = comparison.comparison_section(
-        title, items, measures, name=source, noun="measurement", by=by, seed=seed
+    rule, results = study.rule(), findings.results
+    settings = {"model": rule.label, "threshold": rule.threshold, "over_shaft": rule.over_shaft}
+    write_findings(
+        study,
+        folder,
+        "Dendritic spines",
+        findings,
+        methods=methods_paragraph(study, results, methods),
+        settings=settings | asdict(study.settings_for(DendriteSettings)),
+        pictures=typical_pictures(
+            results, "density_per_um", partial(_strip, study), shares_brightness=False
+        ),
+        details=[_flags_by_group(tables.spines)],
     )
-    about = f"{_ABOUT[source]} Density is measured once an animal, and size once a spine."
-    return Section(title, [Paragraph(about), *section.blocks])
 
 
-def _animals(tables: SpineTables, by: str | None) -> Section:
-    columns = ({by: by} if by else {}) | _ANIMAL_COLUMNS
-    caption = "The animal means that are tested. The share reviewed is by length."
-    shown = tables.animals[list(columns)].rename(columns=columns)
-    return Section("Animals", [Table("animals", caption, tables.animals, shown)] * bool(len(shown)))
+def _strip(study: Study, row: Mapping[Any, Any]) -> tuple[np.ndarray, float]:
+    """The middle of the dendrite, straightened."""
+    image = next(image for image in study.images() if image.name == row["image"])
+    layout = Layout.of(study, image)
+    line = layout.centrelines[[one.number for one in layout.dendrites].index(row["dendrite"])]
+    middle = line.points[np.abs(line.along_um - line.along_um[-1] / 2) <= _PICTURED_UM / 2]
+    strip = Straightening(middle, image.voxel_um).project(load_stack(study, image))
+    return strip.pixels, strip.step_um
 
 
-def _by_group(spines: pd.DataFrame) -> Section:
-    """A flag or an exclusion that goes with the group could pass for a difference in size."""
+def _flags_by_group(spines: pd.DataFrame) -> Section:
+    """A flag or an exclusion that is confounded with group could pass for a difference in size."""
     if spines.empty:
         return Section("", [])
-    spines = spines.assign(group=spines["group"].replace("", "(no group)"))
     counts = spines["flags"].str.get_dummies("; ")
     counts.insert(0, "excluded", spines["excluded"] != "")
     counts.insert(0, "reviewed", spines["reviewed"])
     counts.insert(0, "spines", 1)
-    table = counts.groupby(spines["group"]).sum().T.rename_axis(index="count of", columns=None)
+    table = counts.groupby(spines["group"].replace("", "(no group)")).sum().T
+    rows = table.rename_axis(index="count of", columns=None).reset_index(allow_duplicates=True)
     caption = "How many spines of each group were reviewed, excluded and flagged."
-    blocks: list[Block] = [
-        Table("flags by group", caption, table.reset_index(allow_duplicates=True))
-    ]
-    kept = spines[spines["reviewed"] & (spines["excluded"] == "") & spines["dendrite"].notna()]
-    if (kept["type"] != "").any():
-        types = kept.replace({"type": {"": "(none)"}}).value_counts(["group", "animal", "type"])
-        rows = types.unstack(fill_value=0).reset_index(allow_duplicates=True)
-        blocks.append(Table("types by animal", "Reviewed spines of each type.", rows))
-    return Section("Review, exclusions, flags and types", blocks)
+    return Section("Exclusions and flags", [Table("flags by group", caption, rows)])

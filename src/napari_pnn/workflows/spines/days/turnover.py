@@ -17,9 +17,10 @@ from napari_pnn.stats.measures import Basis, Measure, Profile
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.columns import POSITION_COLUMNS, position_columns, table_of
-from napari_pnn.workflows.common.outcome import Outcome, counted, require_some
+from napari_pnn.workflows.common.outcome import counted, require_some
 from napari_pnn.workflows.common.output import output_folder
-from napari_pnn.workflows.spines.analysis import spine_tables
+from napari_pnn.workflows.results.comparing import Analysis, Findings, choose_design, compare
+from napari_pnn.workflows.spines.analysis import find_column, spine_tables
 from napari_pnn.workflows.spines.days.sites import register_sites, sites_of
 from napari_pnn.workflows.spines.days.time_series import Day, TimeSeries
 from napari_pnn.workflows.spines.layout import ready_to_measure
@@ -50,18 +51,34 @@ class TurnoverTables:
 
 
 def track_study(
-    study: Study, out: str | Path, *, z_um: float | None = None, progress: Progress = silent
-) -> Outcome:
-    """Write the tables of tracks, turnover and survival and a report, for every site."""
+    study: Study,
+    out: str | Path | None = None,
+    *,
+    factors: Sequence[str] | None = None,
+    control: Sequence[str] = (),
+    by: str | None = None,
+    same_animals: bool = False,
+    z_um: float | None = None,
+    progress: Progress = silent,
+) -> Analysis:
+    """Compare turnover between groups and, given a folder, write the tables and a report.
+
+    The design is given as for `analyse_spines`.
+    """
     problems: list[str] = []
-    tables = turnover_tables(study, problems, z_um=z_um, progress=progress)
-    gaps = turnover_gaps(tables)
-    with output_folder(out, "turnover", study) as output:
-        output.write_tables({name: table.round(_DECIMALS) for name, table in vars(tables).items()})
-        _write_report(study, output.draft / "turnover", tables.turnover, [*problems, *gaps])
-    intervals = counted(len(tables.turnover), "interval")
-    summary = f"Followed spines over {intervals}. The results are in {out}.{output.remark}"
-    return Outcome(" ".join([summary, *gaps]), problems)
+    design = choose_design(study, find_column, factors, control, by, same_animals)
+    tables = turnover_tables(study, problems, z_um=z_um, progress=part(progress, 0, 0.8))
+    gaps, revision = turnover_gaps(tables), study.history.revision
+    measures, warnings = turnover_measures(tables), [*problems, *gaps]
+    findings = compare(study, measures, design, warnings, revision, part(progress, 0.8, 0.9))
+    lines = [f"Followed spines over {counted(len(tables.turnover), 'interval')}.", *gaps]
+    if out is not None:
+        progress(0.9, "Writing the report")
+        with output_folder(out, "turnover", study) as output:
+            output.write_tables({name: one.round(_DECIMALS) for name, one in vars(tables).items()})
+            _write_report(study, output.draft / "turnover", tables, findings)
+        lines.append(f"The results are in {out}.{output.remark}")
+    return Analysis(" ".join(lines), problems, findings=findings)
 
 
 def turnover_tables(
@@ -125,6 +142,9 @@ def turnover_profiles(tables: TurnoverTables) -> list[Profile]:
         "survival",
         weight="spines_at_start",
     )
+    first = tables.survival[tables.survival["spines_at_start"] > 0]
+    first = first.assign(days_since_first=0, survival=1.0)
+    survival = replace(survival, items=pd.concat([first, tables.survival], ignore_index=True))
     return [Profile(survival, "days_since_first", "Days", is_stepped=True)]
 
 
@@ -237,21 +257,16 @@ def _table(rows: Sequence[tuple[Image, _Row]], columns: Sequence[str]) -> pd.Dat
     return table.fillna({name: "" for name in table if name not in columns})
 
 
-def _write_report(study: Study, out: Path, turnover: pd.DataFrame, caveats: list[str]) -> None:
+def _write_report(study: Study, folder: Path, tables: TurnoverTables, findings: Findings) -> None:
     # matplotlib is slow to import, and only the report needs it.
-    from napari_pnn.report.blocks import Paragraph, Section
-    from napari_pnn.report.comparison import METHODS, comparison_section
-    from napari_pnn.report.page import write_report
-    from napari_pnn.workflows.common.provenance import provenance_sections
+    from napari_pnn.workflows.results.report import methods_paragraph, write_findings
 
-    # Rates over different spans of time cannot be compared.
-    spans = turnover.assign(interval=turnover["days_apart"].map("{:g} days".format))
-    methods = " ".join([*turnover_methods(), METHODS])
-    sections = [
-        comparison_section(
-            "Turnover", spans, _RATES, name="turnover", noun="interval", by="interval"
-        ),
-        Section("Methods", [*(Paragraph(text, True) for text in caveats), Paragraph(methods)]),
-        *provenance_sections(study, {"gate_um": GATE_UM}),
-    ]
-    write_report(out, "Spine turnover", sections)
+    write_findings(
+        study,
+        folder,
+        "Spine turnover",
+        findings,
+        methods=methods_paragraph(study, findings.results, turnover_methods()),
+        settings={"gate_um": GATE_UM},
+        profiles=turnover_profiles(tables),
+    )
