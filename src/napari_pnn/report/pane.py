@@ -37,6 +37,12 @@ def pane_of(
     )
 
 
+def picture_of(figure: Figure, ink: str, dpi: float) -> bytes:
+    recolour(figure, ink)
+    figure.savefig(file := io.BytesIO(), format="png", dpi=dpi)
+    return file.getvalue()
+
+
 def recolour(figure: Figure, ink: str) -> None:
     """Turn a figure for white paper into one in `ink` on whatever lies behind it."""
     figure.set_facecolor("none")
@@ -56,10 +62,9 @@ def _html(block: Block, ink: str, sharpness: float) -> str:
         case Paragraph(text, is_warning):
             return f"<p>{'⚠ ' * is_warning}{escape(text)}</p>"
         case Plot(_, caption, figure):
-            recolour(figure, ink)
-            figure.savefig(file := io.BytesIO(), format="png", dpi=_PIXELS_AN_INCH * sharpness)
+            picture = picture_of(figure, ink, _PIXELS_AN_INCH * sharpness)
             width = min(round(figure.get_figwidth() * _PIXELS_AN_INCH), _WIDEST_PX)
-            address = f"data:image/png;base64,{b64encode(file.getvalue()).decode()}"
+            address = f"data:image/png;base64,{b64encode(picture).decode()}"
             return f'<p>{escape(caption)}</p><p><img width="{width}" src="{address}"></p>'
         case Table(_, caption, rows, shown):
             return f"<p><b>{escape(caption)}</b></p>{_table(rows if shown is None else shown)}"

@@ -96,8 +96,9 @@ def analyse(
     for measure in measures:
         if usable := _usable(measure, design):
             bases[measure.name].append(usable)
-    chosen = [_best(candidates, design) for candidates in bases.values()]
-    chosen.sort(key=lambda measure: not measure.is_primary)
+    chosen: list[Measure] = []
+    for candidates in sorted(bases.values(), key=lambda c: (not c[0].is_primary, not c[0].weight)):
+        chosen.append(_best(candidates, design, chosen[0].basis if chosen else None))
     results = [result for measure in chosen for result in _subsets(measure, design)]
     rows = [
         {"measure": result.measure.name, "basis": str(result.measure.basis), **row}
@@ -134,18 +135,20 @@ def _as_text(column: pd.Series) -> pd.Series:
     return column.astype(object).map(levels).fillna("").astype(object)
 
 
-def _best(candidates: Sequence[Measure], design: Design) -> Measure:
+def _best(candidates: Sequence[Measure], design: Design, leading: Basis | None) -> Measure:
     """Bases are never mixed, so the one that reaches most animals wins, and then the better one.
 
-    A review of only a part loses to spot checks, which were drawn at random from the whole.
+    A review of only a part loses to spot checks, which were drawn at random from the whole. And
+    where the `leading` measure has to be automatic, the few points that someone has accepted so far
+    are no sample to take sizes from.
     """
     keys = list(dict.fromkeys([*design.animal, *design.factors]))
     totals = {one.basis: one.means(keys)["weight"] for one in candidates}
 
-    def merit(measure: Measure) -> tuple[int, bool, int]:
+    def merit(measure: Measure) -> tuple[int, bool, bool, int]:
         own, sampled = totals[measure.basis], totals.get(Basis.SPOT_CHECKS, pd.Series([0]))
         is_partial = measure.basis is Basis.REVIEWED and own.sum() < 0.999 * sampled.sum()
-        return len(own), not is_partial, -list(Basis).index(measure.basis)
+        return len(own), measure.basis is leading, not is_partial, -list(Basis).index(measure.basis)
 
     return max(candidates, key=merit)
 

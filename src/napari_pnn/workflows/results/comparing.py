@@ -6,10 +6,11 @@ from dataclasses import asdict, dataclass
 import pandas as pd
 
 from napari_pnn.errors import InputError
-from napari_pnn.progress import Progress
+from napari_pnn.progress import Progress, silent
 from napari_pnn.stats.design import Design
 from napari_pnn.stats.measures import Measure
 from napari_pnn.stats.results import Results, analyse
+from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import Outcome, some_of
 from napari_pnn.workflows.results.acquisition import acquisition_table, confounds
@@ -22,6 +23,8 @@ class Findings:
     """What a report and a Results page both show."""
 
     results: Results
+    by_image: pd.DataFrame
+    """The primary measures, which a study without animals has too."""
     acquisition: pd.DataFrame
     warnings: list[str]
     revision: int
@@ -31,6 +34,8 @@ class Findings:
 @dataclass(frozen=True, kw_only=True)
 class Analysis(Outcome):
     findings: Findings
+    where: str = ""
+    """The sentence of the summary that says where the files are."""
 
 
 def choose_design(
@@ -76,7 +81,39 @@ def compare(
         raise InputError(f"{study.folder}: the control {unknown[0]!r} is none of {have}")
     acquisition = acquisition_table(study, progress)
     warnings = [*warnings, *_left_out(study, design), *confounds(acquisition, design)]
-    return Findings(results, acquisition, warnings, revision)
+    return Findings(results, _by_image(measures), acquisition, warnings, revision)
+
+
+def image_levels(study: Study) -> dict[str, list[str]]:
+    """The values of `group` and of each of the lab's own columns."""
+    rows = [_columns_of(image) for image in study.images()]
+    names = dict.fromkeys(["group", *(name for row in rows for name in row)])
+    return {name: Design().ordered(filter(None, (row.get(name) for row in rows))) for name in names}
+
+
+def plot_of(
+    results: Results, place: int, *, ink: str, size_px: Sequence[int], progress: Progress = silent
+) -> bytes:
+    """One result's SuperPlot as a PNG for a dock."""
+    # matplotlib is slow to import, and only a job should wait for it.
+    from napari_pnn.report.figures import superplot
+    from napari_pnn.report.pane import picture_of
+
+    figure = superplot(results, [results.results[place]])
+    return picture_of(figure, ink, dpi=min(size_px / figure.get_size_inches()))
+
+
+def _columns_of(image: Image) -> dict[str, str]:
+    return {"group": image.group} | image.extras
+
+
+def _by_image(measures: Sequence[Measure]) -> pd.DataFrame:
+    columns = {
+        f"{one.label}, {one.basis}": one.means(["image"])["value"]
+        for one in measures
+        if one.is_primary and "image" in one.items
+    }
+    return pd.DataFrame(columns).rename_axis("image").reset_index()
 
 
 def _left_out(study: Study, design: Design) -> list[str]:
@@ -85,9 +122,7 @@ def _left_out(study: Study, design: Design) -> list[str]:
     unnamed = [
         image
         for image in images
-        if not (
-            image.animal and all(({"group": image.group} | image.extras).get(n) for n in columns)
-        )
+        if not (image.animal and all(_columns_of(image).get(n) for n in columns))
     ]
     if not 0 < len(unnamed) < len(images):
         return []

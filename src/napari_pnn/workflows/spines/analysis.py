@@ -65,6 +65,7 @@ def analyse_spines(
         *main_statement(findings.results),
         *(warning for warning in findings.warnings if warning not in problems),
     ]
+    where = ""
     if out is not None:
         progress(0.9, "Writing the report")
         # matplotlib is slow to import, and only the report needs it.
@@ -76,8 +77,15 @@ def analyse_spines(
         with output_folder(out, "spines", study) as output:
             output.write_tables(files)
             write_spine_report(study, output.draft, tables, findings, spine_methods(study, tables))
-        lines.append(f"The results are in {out}.{output.remark}")
-    return SpineAnalysis(" ".join(lines), problems, findings=findings, tables=tables, gaps=gaps)
+        where = f"The results are in {out}.{output.remark}"
+    return SpineAnalysis(
+        " ".join([*lines, where]).strip(),
+        problems,
+        findings=findings,
+        where=where,
+        tables=tables,
+        gaps=gaps,
+    )
 
 
 def spine_results(study: Study, problems: list[str], progress: Progress = silent) -> Results:

@@ -72,13 +72,14 @@ def track_study(
     measures, warnings = turnover_measures(tables), [*problems, *gaps]
     findings = compare(study, measures, design, warnings, revision, part(progress, 0.8, 0.9))
     lines = [f"Followed spines over {counted(len(tables.turnover), 'interval')}.", *gaps]
+    where = ""
     if out is not None:
         progress(0.9, "Writing the report")
         with output_folder(out, "turnover", study) as output:
             output.write_tables({name: one.round(_DECIMALS) for name, one in vars(tables).items()})
             _write_report(study, output.draft / "turnover", tables, findings)
-        lines.append(f"The results are in {out}.{output.remark}")
-    return Analysis(" ".join(lines), problems, findings=findings)
+        where = f"The results are in {out}.{output.remark}"
+    return Analysis(" ".join([*lines, where]).strip(), problems, findings=findings, where=where)
 
 
 def turnover_tables(
