@@ -125,8 +125,9 @@ def statistical_methods(results: Results) -> Iterator[str]:
             yield "Degrees of freedom were corrected for non-sphericity (Greenhouse–Geisser)."
     if pairs := list(tests.loc[is_comparison, "test"].unique()):
         controls = [f.levels[0] for f in factors if f.has_control and len(f.levels) > 2]
+        names = listed(factor.name for factor in factors)
         yield (
-            f"Levels of {listed(f.name for f in factors)} were compared"
+            f"{'Groups' if names == 'group' else f'The levels of {names}'} were compared"
             + (f" with {listed(controls)}" if controls else "")
             + f" by two-sided {listed(pairs)} with 95% confidence intervals, and by a permutation "
             f"test (exact up to {MOST_LABELLINGS:,} permutations)."

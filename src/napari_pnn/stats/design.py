@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from natsort import natsorted, ns
 
 _CONTROL_WORDS = re.compile(
-    r"controls?|ctrl|ctl|con|wt|wild.?type|saline|veh(icle)?|sham|naive|untreated|placebo"
-    r"|baseline|before|pre",
+    r"(?<![a-z])(controls?|ctrl|ctl|con|wt|wild.?type|saline|veh(icle)?|sham|naive|untreated"
+    r"|placebo|baseline|before|pre)(?![a-z])",
     re.IGNORECASE,
 )
 
@@ -37,7 +37,7 @@ class Design:
     def control_among(self, levels: Iterable[str]) -> str | None:
         levels = list(levels)
         named = [level for level in levels if level in self.controls]
-        likely = named or [level for level in levels if _CONTROL_WORDS.fullmatch(level)]
+        likely = named or [level for level in levels if _CONTROL_WORDS.search(level)]
         return likely[0] if len(likely) == 1 else None
 
     def ordered(self, levels: Iterable[str]) -> list[str]:

@@ -45,16 +45,13 @@ def ask_to_import(panel: Panel) -> None:
 
 
 def ask_to_export(panel: Panel) -> None:
-    if _is_refused(panel, "exported"):
-        return
+    if not _is_refused(panel, "exported"):
+        _choose_format(panel, lambda format: export_as(panel, format))
 
-    def export(format: str) -> None:
-        if out := panel.ask_folder("Choose a folder for the export"):
-            panel.workspace.run(
-                "Exporting", export_study, panel.workspace.study, out, format=format
-            )
 
-    _choose_format(panel, export)
+def export_as(panel: Panel, format: str) -> None:
+    if out := panel.ask_folder("Choose a folder for the export"):
+        panel.workspace.run("Exporting", export_study, panel.workspace.study, out, format=format)
 
 
 def _is_refused(panel: Panel, verb: str) -> bool:

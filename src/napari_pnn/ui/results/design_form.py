@@ -7,6 +7,7 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QCheckBox, QComboBox, QFormLayout, QWidget
 
 from napari_pnn.stats.design import Design
+from napari_pnn.workflows.common.columns import LAB_SUFFIX
 
 
 class DesignForm(QWidget):
@@ -47,10 +48,11 @@ class DesignForm(QWidget):
     ) -> None:
         """`levels` has each column's values. Boxes that would offer nothing are hidden."""
         self._levels, columns = levels, list(levels)
-        first, second, *_ = *design.factors, None
+        lab_names = {name + LAB_SUFFIX: name for name in columns}
+        first, second, *_ = (lab_names.get(name, name) for name in (*design.factors, ""))
         _fill(self.factor, None, columns, first)
         _fill(self.second, "None", columns, second)
-        _fill(self.by, "Nothing", columns[1:], design.by)
+        _fill(self.by, "Nothing", columns[1:], lab_names.get(design.by or "", design.by))
         self._offer_controls(next(iter(design.controls), None))
         self.same_animals.setChecked(design.same_animals)
         for box in (self.factor, self.second, self.by):
