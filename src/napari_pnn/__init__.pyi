@@ -11,6 +11,7 @@ from .workflows.demo import make_demo as make_demo
 from .workflows.export.exporting import export_study as export_study
 from .workflows.labels.importing import import_labels as import_labels
 from .workflows.learning.evaluate import evaluate_model as evaluate_model
+from .workflows.learning.learned_rule import learn_rule as learn_rule
 from .workflows.learning.teach import teach as teach
 from .workflows.nets.analysis.analysis import analyse_nets as analyse_nets
 from .workflows.nets.analysis.results import stored_analysis as stored_analysis

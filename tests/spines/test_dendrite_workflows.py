@@ -14,7 +14,7 @@ from napari_pnn.study.records import Origin, Status
 from napari_pnn.workflows.cohort.animals import calibrate
 from napari_pnn.workflows.cohort.studies import change_settings
 from napari_pnn.workflows.export.exporting import image_table
-from napari_pnn.workflows.learning.reviewed_images import lessons_of
+from napari_pnn.workflows.learning.reviewed_images import reviewed_images
 from napari_pnn.workflows.points import detection, review, tags
 from napari_pnn.workflows.spines import editing, measuring
 from napari_pnn.workflows.spines.analysis import analyse_spines, spine_tables
@@ -197,11 +197,11 @@ def test_teaching_takes_the_territory_of_a_complete_dendrite_as_complete(study):
     a, _ = study.images()
     upper = editing.trace_dendrite(study, a, UPPER)
     editing.trace_dendrite(study, a, LOWER)
-    assert not any(lesson.has_complete_part for lesson in lessons_of(study))
+    assert not any(each.has_complete_part for each in reviewed_images(study))
     editing.mark_dendrite_complete(study, upper)
-    lesson = lessons_of(study)[0]
-    mask = lesson.labelled(np.zeros((a.planes, a.height, a.width))).complete_mask()
-    assert lesson.is_complete_at(np.array(SPINES, float)).tolist() == [mask[at] for at in SPINES]
+    reviewed = reviewed_images(study)[0]
+    mask = reviewed.for_training(np.zeros((a.planes, a.height, a.width))).complete_mask()
+    assert reviewed.is_complete_at(np.array(SPINES, float)).tolist() == [mask[at] for at in SPINES]
     assert [mask[at] for at in (*SPINES, FAR, (4, 50, 10))] == [True] * 4 + [False] * 4
     assert mask[4].sum() == pytest.approx(262 * 70, rel=0.05)
 

@@ -8,10 +8,12 @@ from scipy.ndimage import gaussian_filter
 
 from napari_pnn import Study, new_study
 from napari_pnn.detector.card import CARD_FILE, SHIPPED_MODELS
+from napari_pnn.detector.model import load_model
 from napari_pnn.formats.images import write_tiff
-from napari_pnn.study.records import Shape
+from napari_pnn.study.records import Shape, Status
 from napari_pnn.workflows.learning.reviewed_images import COMPLETE_REGION
-from napari_pnn.workflows.points import review, shapes
+from napari_pnn.workflows.points import models, review, shapes
+from napari_pnn.workflows.points.detection import propose
 
 SPOTS = [(0, y, x) for y in range(12, 90, 16) for x in range(12, 90, 16)]
 
@@ -42,3 +44,35 @@ def altered_model(folder, shipped="spines", **card):
     file = folder / CARD_FILE
     file.write_text(json.dumps(json.loads(file.read_text()) | card))
     return folder
+
+
+def proposed_study(folder, images=6, seed=0):
+    """Each image has 64 proposals. The right ones have a high first feature, whatever their score.
+
+    Gives the study and, by image, whether each proposal is right.
+    """
+    for number in range(images):
+        write_tiff(folder / f"images/g/m{number}/a.tif", np.full((170, 170), number, np.uint8), 0.2)
+    new_study(folder / "study", folder / "images", "spines")
+    study, rng = Study(folder / "study"), np.random.default_rng(seed)
+    models.use_model(study, SHIPPED_MODELS / "spines")
+    review.set_threshold(study, 0.5)
+    width = load_model(SHIPPED_MODELS / "spines").network.width + 2
+    places = [(0, y, x) for y in range(10, 170, 20) for x in range(10, 170, 20)]
+    truth = {}
+    for image in study.images():
+        truth[image.id] = is_right = rng.random(len(places)) < 0.5
+        features = rng.normal(0, 0.2, (len(places), width))
+        features[:, 0] += 2 * is_right
+        found = np.column_stack([places, rng.uniform(0.35, 0.9, len(places)).round(4)]).tolist()
+        propose(study, image, found, study.settings.model, features=features)
+    return study, truth
+
+
+def review_by(study, image, truth):
+    """Decide what is shown."""
+    pairs = list(zip(study.points(image), truth[image.id], strict=True))
+    for status, verdict in ((Status.ACCEPTED, True), (Status.REJECTED, False)):
+        review.decide(
+            study, [p for p, right in pairs if p.is_undecided(0.5) and right == verdict], status
+        )

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -8,7 +9,14 @@ from napari_pnn.workflows.learning.evaluate import evaluate_model
 from napari_pnn.workflows.learning.teach import teach
 from napari_pnn.workflows.points import models
 from tests.builders import state
-from tests.teaching.studies import altered_model, spot_study
+from tests.teaching.studies import SPOTS, altered_model, spot_study
+
+
+def doubt_about_spots(study, model):
+    matchings = evaluate_model(study, model).matchings.values()
+    return 1 - np.mean([np.sort(each.scores)[-len(SPOTS) :].sum() for each in matchings]) / len(
+        SPOTS
+    )
 
 
 def test_a_better_model_is_taken_up_and_that_can_be_undone(tmp_path):
@@ -18,10 +26,13 @@ def test_a_better_model_is_taken_up_and_that_can_be_undone(tmp_path):
         taught = teach(study, tmp_path / "mine", steps=12)
         assert taught.comparison.is_by_animal and taught.comparison.labels == 25
         assert taught.comparison.new.f1 > 0.9 > taught.comparison.old.f1
+        # The network itself has learned, and not only its threshold.
+        old, new = (doubt_about_spots(study, model) for model in (tmp_path / "strict", None))
+        assert new < 0.8 * old
         card = read_card(tmp_path / "mine")
         assert models.find_model(None, study) == taught.folder
         assert (read_card(taught.folder), study.settings.threshold) == (card, card.threshold)
-        assert "taught on 1 of these images" in evaluate_model(study).summary
+        assert "trained on 1 of these images" in evaluate_model(study).summary
 
         again = teach(study, steps=1)
         assert "not better" in again.summary
@@ -39,7 +50,7 @@ def test_the_commands_train_the_papers_networks_and_evaluate(tmp_path, capsys, a
         for command in (train, evaluate, ["models", study.folder]):
             assert main(["spines", *map(str, command)]) == 0
         printed = capsys.readouterr().out
-        assert "too few reviewed images to tell" in printed and "* spines" in printed
+        assert "All labels are of one place" in printed and "* spines" in printed
         assert read_card(out).architecture == architecture and study.settings.model is None
         result = evaluate_model(study, out).figures
         assert f"F1 {result.f1:.3f}, AP {result.ap:.3f}" in printed

@@ -47,12 +47,13 @@ def test_a_model_is_evaluated_taught_and_looked_into(window, pick, tmp_path):
     assert "recall 0.000" in w.window.findChild(EvaluationDialog).summary.text()
     assert len(w.viewer.layers["misses (25)"].data) == 25
 
+    page.fine_tuning.expand(animate=False)
     page.steps.setValue(12)
-    w.click(TEACH, "Teach from", wait=False)
+    w.click(TEACH, "Fine-tune", wait=False)
     w.qtbot.waitUntil(lambda: 0 < len(page.curve.line) < 12, timeout=120_000)
     w.settle()
     assert "now uses it" in page.verdict.text()
-    assert page.choice.currentText() == "Taught 1 (in use)"
+    assert page.choice.currentText() == "Fine-tuned 1 (in use)"
     assert "misses (25)" not in w.viewer.layers  # They were the old model's.
 
     w.click(TEACH, "Score map")
@@ -61,11 +62,11 @@ def test_a_model_is_evaluated_taught_and_looked_into(window, pick, tmp_path):
     w.click(TEACH, "Filters")
     assert "first-layer filters" in w.viewer.layers
     pick(tmp_path / "gift.zip")
-    w.click(TEACH, "Give")
+    w.click(TEACH, "Export model")
     assert (tmp_path / "gift.zip").is_file()
 
     page.steps.setValue(5000)
-    w.click(TEACH, "Teach from", wait=False)
+    w.click(TEACH, "Fine-tune", wait=False)
     w.workspace.jobs.cancel()
     w.panel((SPINES, "Review"))
     assert len(w.viewer.layers) == 2

@@ -1,10 +1,34 @@
-"""Compare detections with labels."""
+"""The one scorer: which detections found a label, and the figures that follow from that."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import KDTree
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How near to its label a detection must be. The next plane is always in reach."""
+
+    radius_um: float
+    depth_um: float
+
+
+SPINE_REACH = Reach(0.8, 2.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """What people decided on one image, as (n, 3) rows of z, y, x in pixels."""
+
+    accepted: np.ndarray
+    rejected: np.ndarray
+    doubtful: np.ndarray
+    """Neither right nor wrong to find."""
+    voxel_um: np.ndarray
+    is_complete_at: Callable[[np.ndarray], np.ndarray]
+    """For such rows, whether every target there is labelled. Elsewhere, unlabelled is unknown."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +83,60 @@ def match(
             label = near[usable][np.hypot(*away[usable, 1:].T).argmin()]
             taken_by[detection], free[label] = label, False
     return taken_by
+
+
+def pair(
+    zyx: np.ndarray, scores: np.ndarray, others: np.ndarray, voxel_um: np.ndarray, reach: Reach
+) -> np.ndarray:
+    """As `match`, for positions in pixels."""
+    depth_um = max(reach.depth_um, voxel_um[0]) + 1e-6
+    return match(zyx * voxel_um, scores, others * voxel_um, reach.radius_um, depth_um)
+
+
+class Matching:
+    """A model's detections on one image, whatever their scores: right, wrong or unknown."""
+
+    def __init__(self, zyx: np.ndarray, scores: np.ndarray, labels: Labels, reach: Reach) -> None:
+        self.zyx, self.scores, self.labels = zyx, scores, labels
+        self._label = pair(zyx, scores, labels.accepted, labels.voxel_um, reach)
+        self._is_hit = hit = self._label >= 0
+
+        def is_spare_on(points: np.ndarray) -> np.ndarray:
+            on = np.zeros(len(zyx), bool)
+            on[~hit] = pair(zyx[~hit], scores[~hit], points, labels.voxel_um, reach) >= 0
+            return on
+
+        # A hit is where its label is, so that no pair is split by the edge of a region.
+        places = zyx.astype(float)
+        places[hit] = labels.accepted[self._label[hit]]
+        apart_um = np.hypot(*((zyx - places) * labels.voxel_um)[:, 1:].T)
+        self._errors_um = np.where(hit, apart_um, np.nan)
+        self._in_complete_part = labels.is_complete_at(places) & ~is_spare_on(labels.doubtful)
+        self._is_known = hit | self._in_complete_part | is_spare_on(labels.rejected)
+
+    @property
+    def where_complete(self) -> Outcomes:
+        """Hits elsewhere are left out as well: counting them would flatter precision."""
+        labels = self.labels.is_complete_at(self.labels.accepted).sum()
+        return self._outcomes(self._in_complete_part, int(labels))
+
+    @property
+    def where_known(self) -> Outcomes:
+        """Good for recall and position error, but for precision only if labels are complete."""
+        return self._outcomes(self._is_known, len(self.labels.accepted))
+
+    def is_found(self, threshold: float) -> np.ndarray:
+        """For each accepted point."""
+        return np.isin(np.arange(len(self.labels.accepted)), self._label[self.scores >= threshold])
+
+    def misses(self, threshold: float) -> np.ndarray:
+        return self.labels.accepted[~self.is_found(threshold)]
+
+    def false_alarms(self, threshold: float) -> np.ndarray:
+        return self.zyx[self._is_known & ~self._is_hit & (self.scores >= threshold)]
+
+    def _outcomes(self, chosen: np.ndarray, labels: int) -> Outcomes:
+        return Outcomes(self.scores[chosen], self._errors_um[chosen], labels)
 
 
 def pooled(outcomes: Sequence[Outcomes]) -> Outcomes:

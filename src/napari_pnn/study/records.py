@@ -34,6 +34,7 @@ class Role(StrEnum):
 
 REGION = "region"
 """The role of a region's shapes. Those of one name in an image count as one region."""
+SITE = "site"
 OVER_SHAFT = "over the shaft"
 """Why a point is excluded while the study does not count spines that lie over the shaft."""
 
@@ -123,6 +124,16 @@ class Image(Record):
     @property
     def roles(self) -> tuple[Role, ...]:
         return (Role.PRIMARY,) if self.cell_channel is None else tuple(Role)
+
+    @property
+    def site(self) -> tuple[str, str, str] | None:
+        """Images that share this show the same dendrites: group, animal and the `site` column."""
+        name = self.column(SITE)
+        return (self.group, self.animal, name) if name else None
+
+    def column(self, name: str) -> str:
+        """One of the lab's own, whatever the case of its heading."""
+        return next((text for key, text in self.extras.items() if key.casefold() == name), "")
 
     def stained(self, role: Role) -> Self:
         """This image in the channel that shows the role's points."""

@@ -161,6 +161,10 @@ class Study:
             return self._points(f"WHERE role = ? AND {_NOT_REMOVED} ORDER BY id", role)
         return self._points("WHERE image_id = ? AND role = ? ORDER BY id", image.id, role)
 
+    def decided_points(self, image: Image, role: Role = Role.PRIMARY) -> list[Point]:
+        decided = "WHERE image_id = ? AND role = ? AND status != 'proposed' ORDER BY id"
+        return self._points(decided, image.id, role)
+
     def accepted_values(self, *columns: str) -> list[tuple[Any, ...]]:
         """Those columns of all accepted spines or nets, without the cost of a record for each."""
         accepted = f"WHERE status = 'accepted' AND role = 'primary' AND {_NOT_REMOVED} ORDER BY id"

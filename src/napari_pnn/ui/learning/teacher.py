@@ -1,11 +1,11 @@
-"""Teaching and evaluating from the window. What they yield outlives the page that shows it."""
+"""Fine-tuning and evaluating from the window. What they yield outlives the page that shows it."""
 
 from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from napari_pnn.study.records import Image, Shape, Status
+from napari_pnn.study.records import Image, Role, Shape, Status
 from napari_pnn.ui.review.shape_layer import ShapeLayer
 from napari_pnn.ui.shell import questions
 from napari_pnn.ui.shell.main_window import MainWindow
@@ -16,7 +16,7 @@ from napari_pnn.workflows.learning.reviewed_images import COMPLETE_REGION, undec
 from napari_pnn.workflows.learning.teach import Taught, teach
 from napari_pnn.workflows.points import review
 
-_TEACHING = "Teaching"
+_TEACHING = "Fine-tuning"
 
 
 class Teacher(QObject):
@@ -43,16 +43,16 @@ class Teacher(QObject):
     def is_evaluation_outdated(self, model: Path) -> bool:
         return self._study is None or self._study.history.revision != self._evaluated_at[model]
 
-    def teach(self, architecture: str | None, steps: int) -> None:
+    def teach(self, architecture: str | None, steps: int, role: Role) -> None:
         def done(taught: Taught) -> None:
             # The page has the verdict in full.
             self._workspace.tell_outcome(Outcome("", taught.problems))
 
         self.losses, self._steps = [], steps
         choices: dict[str, Any] = {"architecture": architecture, "steps": steps, "on_loss": RELAY}
-        self._workspace.run(_TEACHING, teach, self._study, then=done, **choices)
+        self._workspace.run(_TEACHING, teach, self._study, role=role, then=done, **choices)
 
-    def evaluate(self, model: Path) -> None:
+    def evaluate(self, model: Path, role: Role) -> None:
         assert self._study is not None
         revision = self._study.history.revision
 
@@ -61,7 +61,7 @@ class Teacher(QObject):
             self._workspace.tell_outcome(Outcome("", evaluation.problems))
             self.evaluated.emit(evaluation)
 
-        self._workspace.run("Evaluating", evaluate_model, self._study, model, then=done)
+        self._workspace.run("Evaluating", evaluate_model, self._study, model, role=role, then=done)
 
     def _on_relay(self, arguments: tuple[int, float]) -> None:
         if self.is_teaching:
@@ -85,7 +85,7 @@ class CompleteRegions(ShapeLayer):
         return super().new_shape(image, outline)
 
     def _settle_undecided(self) -> None:
-        """Ask as for a complete image, or real ones among them would be taught as background."""
+        """Ask as for a complete image, or real ones among them would be learned as background."""
         workspace = self._workspace
         study, image = workspace.study, workspace.image
         if not (study and image and (waiting := undecided_in_regions(study, image))):

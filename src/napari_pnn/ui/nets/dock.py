@@ -3,6 +3,7 @@
 from qtpy.QtWidgets import QPushButton
 
 from napari_pnn.study.records import Kind
+from napari_pnn.ui.learning.learner import Learner
 from napari_pnn.ui.learning.page import TeachPage
 from napari_pnn.ui.nets.net_overlays import NetOverlays
 from napari_pnn.ui.nets.nets_page import NetViewPage
@@ -17,7 +18,7 @@ from napari_pnn.ui.shell.panel import Panel
 
 
 class NetsDock(Dock):
-    parts = (Reviewer, NetOverlays)
+    parts = (Reviewer, Learner, NetOverlays)
 
     def panel_type(self) -> type[Panel]:
         if (

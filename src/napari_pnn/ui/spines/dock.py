@@ -3,6 +3,7 @@
 from qtpy.QtWidgets import QPushButton
 
 from napari_pnn.study.records import Kind
+from napari_pnn.ui.learning.learner import Learner
 from napari_pnn.ui.learning.page import TeachPage
 from napari_pnn.ui.review.page import ReviewPage
 from napari_pnn.ui.review.reviewer import Reviewer
@@ -18,7 +19,7 @@ from napari_pnn.ui.spines.results_page import SpineResultsPage
 
 
 class SpinesDock(Dock):
-    parts = (Reviewer, DendriteLayers)
+    parts = (Reviewer, Learner, DendriteLayers)
 
     def panel_type(self) -> type[Panel]:
         ready = self.workspace.holds(Kind.SPINES) and self.main_window.lone.layer is None

@@ -8,8 +8,9 @@ import zipfile
 import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from napari_pnn.detector.card import CARD_FILE, SHIPPED_MODELS, ModelCard, read_card
+from napari_pnn.detector.card import CARD_FILE, SHIPPED_MODELS, WEIGHTS_FILE, ModelCard, read_card
 from napari_pnn.errors import InputError
 from napari_pnn.formats.access import opened
 from napari_pnn.progress import Progress, silent
@@ -19,7 +20,7 @@ from napari_pnn.study.records import Kind, Role
 from napari_pnn.study.settings import Rule, rule_settings
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import Outcome, noting
-from napari_pnn.workflows.common.output import output_file
+from napari_pnn.workflows.common.output import output_file, output_folder
 
 _TOO_COARSE_FOR_SPINES_UM = 0.45
 _OTHER_TERMS = 4  # of a learned rule: the score, two geometric features and the constant
@@ -51,6 +52,8 @@ def find_model(
     """The folder of a model, given by its path or by its name in the study or the package."""
     if study and study.kind is Kind.NETS:
         raise InputError(f"{study.folder}: its nets are cropped, so it has no use for a model")
+    if study and role == Role.CELL and not any(role in image.roles for image in study.images()):
+        raise InputError(f"{study.folder}: it has no channel for cells")
     if not name:
         if study and (in_use := study.rule(role).model):
             return study.models_folder / in_use
@@ -107,8 +110,6 @@ def check_model(folder: Path) -> None:
 
 def keep_model(study: Study, folder: Path) -> Path:
     """The study's copy of a model that loads. A copy that has been damaged is made again."""
-    from napari_pnn.detector.model import WEIGHTS_FILE
-
     copy = _place_of(study, suitable_card(study.kind, folder))
     check_model(folder)
     files = [CARD_FILE, WEIGHTS_FILE]
@@ -143,20 +144,47 @@ def switch_model(
     return Outcome(f"The study now uses “{read_card(folder).name}”.")
 
 
-def give_model(folder: Path, file: str | Path, *, progress: Progress = silent) -> Outcome:
-    """Pack a model into one zip file. It holds no images, labels or names of animals."""
-    card = read_card(folder)
+def card_in_use(study: Study, role: Role = Role.PRIMARY) -> ModelCard:
+    """The card of the study's model, with the study's threshold and learned rule."""
+    folder = find_model(None, study, role)
+    card, rule = read_card(folder), rule_of(study, folder, role)
+    changes: dict[str, Any] = {"threshold": min(max(rule.threshold, 0.001), 0.999)}
+    if list(rule.learned) != card.learned:
+        # The card's scores were measured without this rule.
+        changes |= {"name": f"{card.name} + learned rule", "learned": [*rule.learned], "scores": {}}
+    return replace(card, **changes)
+
+
+def check_destination(study: Study, out: Path) -> None:
+    """For `save_copy`, before the work that makes the model."""
+    if any(out.resolve().is_relative_to(own) for own in (study.models_folder, SHIPPED_MODELS)):
+        raise InputError(f"{out}: models in use are kept here; choose another folder")
+    if out.exists() and not (out / CARD_FILE).is_file() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out}: is not a model or an empty folder, so it is not replaced")
+
+
+def save_copy(study: Study, folder: Path, card: ModelCard, out: str | Path) -> str:
+    """Write a model's weights with this card to the folder `out`, and say so."""
+    with output_folder(out, "model", study) as output:
+        (output.draft / CARD_FILE).write_text(card.to_json(), encoding="utf-8")
+        shutil.copyfile(folder / WEIGHTS_FILE, output.draft / WEIGHTS_FILE)
+    return f"The model is saved in {out}.{output.remark}"
+
+
+def give_model(
+    folder: Path, file: str | Path, card: ModelCard | None = None, *, progress: Progress = silent
+) -> Outcome:
+    """Export a model as one zip file. It holds no images, labels or names of animals."""
+    card = card or read_card(folder)
     with output_file(file) as output, zipfile.ZipFile(output.draft, "w") as archive:
-        for path in [folder / CARD_FILE, *folder.glob("*.safetensors")]:
-            archive.write(path, path.name)
-    return Outcome(f"Saved “{card.name}” as {file}.{output.remark}")
+        archive.writestr(CARD_FILE, card.to_json())
+        archive.write(folder / WEIGHTS_FILE, WEIGHTS_FILE)
+    return Outcome(f"Exported “{card.name}” to {file}.{output.remark}")
 
 
 def take_model(study: Study, source: str | Path, *, progress: Progress = silent) -> Outcome:
-    """Check a colleague's model, a zip file or a folder, and add it to the study's list."""
+    """Import a model, a zip file or a folder, into the study's list."""
     progress(0, "Checking the model")
-    from napari_pnn.detector.model import WEIGHTS_FILE
-
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(source)
         if not folder.is_dir():
@@ -166,7 +194,7 @@ def take_model(study: Study, source: str | Path, *, progress: Progress = silent)
             card = read_card(keep_model(study, folder))
         except InputError as error:  # The user has never heard of the scratch folder.
             raise InputError(str(error).replace(scratch, str(source))) from error
-    return Outcome(f"Added “{card.name}” to the study's models. It is not in use yet.")
+    return Outcome(f"Imported “{card.name}”. It is not in use yet.")
 
 
 def _place_of(study: Study, card: ModelCard) -> Path:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
-import cv2
 import numpy as np
 
 from napari_pnn.errors import MissingChoiceError
@@ -17,7 +16,6 @@ from napari_pnn.spines.centrelines import (
     Assignment,
     Centreline,
     assign,
-    is_near,
 )
 from napari_pnn.study.dendrites import Attachment, Dendrite, DendriteSettings, Soma
 from napari_pnn.study.records import Image, Point, Position, Status
@@ -29,7 +27,6 @@ from napari_pnn.workflows.common.outcome import some_of
 SHORTEST_UM = 1.0
 WEIGHTS_OF_A_CLICK = np.array([0.1, 1, 1])
 """The plane in view says little about what is meant, except where two dendrites cross."""
-_MASK_STEP_UM = 0.25
 _FEWEST_SPINES_PER_UM = 0.03  # on a dendrite that nobody checked; one stray point is too few
 
 
@@ -128,31 +125,6 @@ class Layout:
 
     def is_complete(self, dendrite: Dendrite) -> bool:
         return bool(dendrite.complete or (self.image.complete and dendrite.id not in self.bare))
-
-    def is_complete_at(self, positions: np.ndarray) -> np.ndarray:
-        """Whether each position belongs to a dendrite that was itself marked complete."""
-        complete = [n for n, dendrite in enumerate(self.dendrites) if dendrite.complete]
-        return np.isin(self.assign(positions).dendrite, complete)
-
-    def complete_mask(self) -> np.ndarray:
-        """The (z, y, x) voxels that belong to dendrites marked complete."""
-        image = self.image
-        size = np.array([image.height, image.width])
-        mask = np.zeros((image.planes, *size), bool)
-        pairs = zip(self.dendrites, self.centrelines, strict=True)
-        if not (lines := [line.points for dendrite, line in pairs if dendrite.complete]):
-            return mask
-        coarse = np.ceil(size * min(image.pixel_um / _MASK_STEP_UM, 1)).astype(int)
-        grid = np.indices((1, *coarse), float).reshape(3, -1).T
-        grid[:, 1:] = (grid[:, 1:] + 0.5) * size / coarse - 0.5
-        beside = is_near(grid * image.voxel_um, [line * (0, 1, 1) for line in lines], self.reach_um)
-        depths = np.vstack(lines)[:, 0]
-        for z in range(image.planes):
-            if np.abs(depths - z * image.voxel_um[0]).min() * WEIGHTS_APART[0] <= self.reach_um:
-                plane = np.zeros(len(grid), np.uint8)
-                plane[beside] = self.is_complete_at(np.add(grid[beside], (z, 0, 0)))
-                mask[z] = cv2.resize(plane.reshape(coarse), mask.shape[:0:-1])
-        return mask
 
     def _bare_fibres(self, spines: Sequence[Position]) -> frozenset[int]:
         """Where a fibre crosses a dendrite, it is nearest to a few of that one's spines.

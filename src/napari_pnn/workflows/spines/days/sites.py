@@ -15,7 +15,7 @@ from napari_pnn.progress import Progress, silent
 from napari_pnn.spines.registration import Warp, register
 from napari_pnn.study.cache import Arrays
 from napari_pnn.study.history import ActionKind
-from napari_pnn.study.records import Image
+from napari_pnn.study.records import SITE, Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.animals import set_columns
 from napari_pnn.workflows.cohort.images import load_stack, read_pixels
@@ -23,7 +23,7 @@ from napari_pnn.workflows.common.batches import Method, Task, run_batch
 from napari_pnn.workflows.common.outcome import require_some
 from napari_pnn.workflows.spines.layout import require_z_step
 
-SITE, DAY = "site", "day"
+DAY = "day"
 _Pair = tuple[tuple[Path, Image], tuple[Path, Image]]
 
 
@@ -50,7 +50,7 @@ def sites_of(images: Sequence[Image]) -> list[Site]:
     """The images that share an animal and a `site`, where there are at least two."""
     together = defaultdict(list)
     for image in images:
-        if site := site_of(image):
+        if site := image.site:
             together[site].append(image)
     sites = []
     for (*_, name), visits in together.items():
@@ -60,12 +60,6 @@ def sites_of(images: Sequence[Image]) -> list[Site]:
                 raise InputError(f"{one.name} and {other.name} have the same site and day")
         sites.append(Site(name, visits, list(map(_day, visits))))
     return [site for site in sites if len(site.images) > 1]
-
-
-def site_of(image: Image) -> tuple[str, str, str] | None:
-    """The group, animal and site, if the image has a site."""
-    name = _column(image, SITE)
-    return (image.group, image.animal, name) if name else None
 
 
 def make_site(study: Study, images: Sequence[Image]) -> None:
@@ -113,12 +107,8 @@ def _register(file: Path, image: Image, _: object, later: tuple[Path, Image]) ->
     return [vars(register_pair(((file, image), later)))]
 
 
-def _column(image: Image, name: str) -> str:
-    return next((text for key, text in image.extras.items() if key.casefold() == name), "")
-
-
 def _day(image: Image) -> float:
-    text = _column(image, DAY)
+    text = image.column(DAY)
     try:
         if math.isfinite(day := float(text.replace(",", "."))):
             return day

@@ -5,18 +5,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_pnn.detector.scoring import figures
-from napari_pnn.study.records import Kind, Status
-from napari_pnn.workflows.learning.comparison import compare, split
+from napari_pnn.detector.scoring import SPINE_REACH, Matching, figures
+from napari_pnn.study.records import Origin, Point, Status
+from napari_pnn.workflows.learning.comparison import compare, split, tuned_threshold
 from napari_pnn.workflows.learning.evaluate import Evaluation
-from napari_pnn.workflows.learning.matching import mark, tuned_threshold
-from napari_pnn.workflows.learning.reviewed_images import TARGETS, Lesson, lessons_of
+from napari_pnn.workflows.learning.reviewed_images import ReviewedImage, reviewed_images
 from napari_pnn.workflows.points import review
 from napari_pnn.workflows.points.detection import propose
 from tests.teaching.studies import draw_region
 
-SPINE = TARGETS[Kind.SPINES]
-NONE = np.empty((0, 3))
+
+def matching(zyx, scores, reviewed):
+    return Matching(zyx, scores, reviewed.labels, SPINE_REACH)
 
 
 def row_of(count):
@@ -24,10 +24,11 @@ def row_of(count):
 
 
 @pytest.fixture
-def lesson(spines):
+def reviewed(spines):
     def make(accepted, animal="m1", name="a", complete=True):
         image = replace(spines.images()[0], animal=animal, fingerprint=name, complete=complete)
-        return Lesson(image, accepted, NONE, NONE, [])
+        details = {"origin": Origin.MANUAL, "status": Status.ACCEPTED}
+        return ReviewedImage(image, [Point.at(image, at, **details) for at in accepted])
 
     return make
 
@@ -41,8 +42,10 @@ def test_only_decisions_and_regions_are_taught(spines):
     review.decide(spines, [refused], Status.REJECTED)
     draw_region(spines, image, -0.5, -0.5, 19.5, 49.5)
 
-    (lesson,) = lessons_of(spines)
-    labelled = lesson.labelled(np.zeros((8, 100, 100)))
+    review.accept_all_unreviewed(spines)
+
+    (reviewed,) = reviewed_images(spines)
+    labelled = reviewed.for_training(np.zeros((8, 100, 100)))
     assert labelled.positives.tolist() == [[1, 10, 10]]
     assert labelled.negatives.tolist() == [[1, 30, 30]]
     assert labelled.complete_mask()[:4, :20, :50].all()  # To 2 µm beyond its decided points.
@@ -56,8 +59,9 @@ def test_precision_counts_only_what_lies_in_a_complete_region(spines):
     found = np.array([(1, 13, 14), (1, 30, 70), *elsewhere], float)
 
     def evaluation():
-        marks = mark(found, np.full(6, 0.9), lessons_of(spines)[0], SPINE)
-        return Evaluation("m", 0.5, SPINE, [marks], set())
+        (each,) = reviewed_images(spines)
+        matchings = {each: matching(found, np.full(6, 0.9), each)}
+        return Evaluation("m", 0.5, "spine", SPINE_REACH, matchings, set())
 
     assert evaluation().figures is None
     assert "precision 0" not in evaluation().summary and "recall 0.750" in evaluation().summary
@@ -68,7 +72,7 @@ def test_precision_counts_only_what_lies_in_a_complete_region(spines):
     assert mistakes == [[10, 40, "miss"], [30, 70, "false alarm"]]
 
 
-def test_figures_equal_the_shared_scorer(lesson, shared):
+def test_figures_equal_the_shared_scorer(reviewed, shared):
     folder = shared / "data/spines/dendritic2-val"
     truth = pd.read_csv(folder / "points.csv")
     name = truth.image.mode()[0]
@@ -78,60 +82,63 @@ def test_figures_equal_the_shared_scorer(lesson, shared):
     scores = rng.random(len(zyx))
     table = pd.DataFrame({"image": name, "y_px": zyx[:, 1], "x_px": zyx[:, 2], "score": scores})
     theirs = runpy.run_path(str(shared / "score_points.py"))["score"](folder, table, 0.4)["whole"]
-    ours = figures(mark(zyx, scores, lesson(labels), SPINE).where_complete, 0.4)
+    ours = figures(matching(zyx, scores, reviewed(labels)).where_complete, 0.4)
     assert ours.precision == pytest.approx(theirs["precision"])
     assert ours.ap * len(labels) == pytest.approx(theirs["ap"] * len(truth))
 
 
-def test_whole_animals_are_held_back_and_never_what_a_model_has_seen(lesson):
-    a1, a2 = (lesson(row_of(15), "a", name) for name in ("a1", "a2"))
-    b = lesson(row_of(40), "b", "b")
+def test_whole_animals_are_held_back_and_never_what_a_model_has_seen(reviewed):
+    a1, a2 = (reviewed(row_of(15), "a", name) for name in ("a1", "a2"))
+    b = reviewed(row_of(40), "b", "b")
     parts = split([a1, b, a2], seen=set())
-    assert (parts.held_back, parts.taught, parts.is_by_animal) == ([a1, a2], [b], True)
+    assert (parts.held_back, parts.training, parts.is_by_animal) == ([a1, a2], [b], True)
     assert split([a1, b, a2], seen={a1.key}).held_back == [b]
-    assert split([a1, b, a2], seen={a1.key, b.key}).held_back == []
+    assert "has been trained on" in split([a1, b, a2], seen={a1.key, b.key}).obstacle
 
 
-def test_one_animal_is_split_by_image_and_sparse_labels_test_nothing(lesson):
-    one, other = (lesson(row_of(25), name=name) for name in "ab")
+def test_one_animal_is_split_by_image_and_sparse_labels_test_nothing(reviewed):
+    one, other = (reviewed(row_of(25), name=name) for name in "ab")
     parts = split([one, other], set())
     assert (parts.held_back, parts.is_by_animal) == ([one], False)
-    assert split([one], set()).held_back == []
-    sparse = [lesson(row_of(50), name, name, complete=False) for name in "ab"]
-    assert split(sparse, set()).held_back == []
+    assert "of one place" in split([one], set()).obstacle
+    few = [reviewed(row_of(5), name=name) for name in "ab"]
+    assert "there are 10" in split(few, set()).obstacle
+    lopsided = [reviewed(row_of(40)), reviewed(row_of(3), "m2", "b")]
+    assert "too little to train on" in split(lopsided, set()).obstacle
+    sparse = [reviewed(row_of(50), name, name, complete=False) for name in "ab"]
+    assert "is marked complete" in split(sparse, set()).obstacle
 
 
 @pytest.mark.parametrize(
     "sameness", [{"extras": {"Site": "apical"}}, {"fingerprint": "time-lapse"}]
 )
-def test_the_same_spines_are_never_both_taught_and_held_back(lesson, sameness):
-    first, later, elsewhere = (lesson(row_of(25), name=name) for name in "abc")
+def test_the_same_spines_are_never_both_taught_and_held_back(reviewed, sameness):
+    first, later, elsewhere = (reviewed(row_of(25), name=name) for name in "abc")
     first, later = (
         replace(each, image=replace(each.image, time=time, **sameness))
         for time, each in enumerate((first, later))
     )
-    assert split([first, later], set()).held_back == []
+    assert "of one place" in split([first, later], set()).obstacle
     assert split([first, later, elsewhere], set()).held_back == [elsewhere]
 
 
 @pytest.mark.parametrize(
     ("old", "new", "is_better"), [(20, 28, True), (20, 22, False), (20, 20, False), (28, 20, False)]
 )
-def test_a_model_is_better_only_beyond_chance(lesson, old, new, is_better):
-    labels, alarm = lesson(row_of(30)), [(0, 50, 50)]
+def test_a_model_is_better_only_beyond_chance(reviewed, old, new, is_better):
+    labels, alarm = reviewed(row_of(30)), [(0, 50, 50)]
     both = [
-        mark(np.vstack([row_of(hits), alarm]), np.ones(hits + 1), labels, SPINE)
-        for hits in (old, new)
+        matching(np.vstack([row_of(hits), alarm]), np.ones(hits + 1), labels) for hits in (old, new)
     ]
-    result = compare([tuple(both)], (0.5, 0.5), SPINE, True)
-    assert (result.mended, result.introduced) == (max(new - old, 0), max(old - new, 0))
+    result = compare([tuple(both)], (0.5, 0.5), SPINE_REACH, True)
+    assert (result.corrected, result.introduced) == (max(new - old, 0), max(old - new, 0))
     assert result.new.f1 == pytest.approx(2 * new / (new + 1 + 30))
     assert result.is_better is is_better
 
 
-def test_the_threshold_parts_hits_from_known_false_alarms(lesson):
+def test_the_threshold_parts_hits_from_known_false_alarms(reviewed):
     zyx, scores = row_of(60), np.repeat([0.9, 0.6], 30)
-    assert 0.6 < tuned_threshold([mark(zyx, scores, lesson(row_of(30)), SPINE)]) <= 0.9
+    assert 0.6 < tuned_threshold([matching(zyx, scores, reviewed(row_of(30)))]) <= 0.9
     # Without a single known false alarm, it must still not sink to the floor.
-    sparse = lesson(row_of(30), complete=False)
-    assert tuned_threshold([mark(zyx, scores, sparse, SPINE)]) == pytest.approx(0.9)
+    sparse = reviewed(row_of(30), complete=False)
+    assert tuned_threshold([matching(zyx, scores, sparse)]) == pytest.approx(0.9)
