@@ -5,7 +5,7 @@ Margins are fixed in inches, so that a journal gets panels of one size, and no l
 
 from collections.abc import Mapping, Sequence
 from textwrap import fill
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ GROUP_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9
 _LINE_STYLES = ("-", "--", ":", "-.")
 _PANEL_HEIGHT, _LEFT, _RIGHT, _BELOW, _ABOVE = 2.3, 0.85, 0.15, 0.6, 0.25  # inches
 _LEGEND_WIDTH, _PAGE_WIDTH = 1.5, 10
-_FONT = {"fontsize": 9, "parse_math": False}  # a group called "$5" is not a formula
+_FONT: dict[str, Any] = {"fontsize": 9, "parse_math": False}  # a group called "$5" is not a formula
 _MOST_BRACKETS = 6
 _MOST_VECTOR_DOTS = 3000
 _CURVE_STEPS = 200
@@ -54,7 +54,8 @@ def cumulative(results: Results, subsets: Sequence[Result]) -> Figure:
     figure, panels = _panels(len(subsets), 2.6, has_legend=True)
     for axes, result in zip(panels, subsets, strict=True):
         value, items = result.measure.value, result.measure.items
-        grid = np.linspace(*items[value].astype(float).quantile([0, 0.995]), _CURVE_STEPS)
+        low, high = np.quantile(items[value].to_numpy(float), [0, 0.995])
+        grid = np.linspace(low, high, _CURVE_STEPS)
         for cell in result.cells:
             animals = result.rows_in(cell, items).groupby(result.animal)[value]
             curves = [
@@ -79,7 +80,7 @@ def shares(parts: Sequence[Result], title: str) -> Figure:
     greys = np.linspace(0.25, 0.92, len(parts))  # colours would be taken for groups
     for part, grey in zip(parts, greys, strict=True):
         heights = np.nan_to_num([part.rows_in(cell)["value"].mean() for cell in cells])
-        style = {"color": str(grey), "edgecolor": "black", "linewidth": 0.5}
+        style: dict[str, Any] = {"color": str(grey), "edgecolor": "black", "linewidth": 0.5}
         axes.bar(range(len(cells)), heights, 0.65, below, label=part.measure.label, **style)
         below += heights
     axes.set_xticks(range(len(cells)), [fill(", ".join(cell), 12) for cell in cells], **_FONT)
@@ -91,7 +92,7 @@ def shares(parts: Sequence[Result], title: str) -> Figure:
 def curves(results: Results, profile: Profile, subsets: Sequence[Result]) -> Figure:
     """The mean ± SEM of animals along the profile's axis."""
     figure, panels = _panels(len(subsets), 2.8, has_legend=True)
-    step = "post" if profile.is_stepped else None
+    step: Literal["post"] | None = "post" if profile.is_stepped else None
     for axes, result in zip(panels, subsets, strict=True):
         keys = list(dict.fromkeys([*results.design.factors, *result.animal, profile.along]))
         animals = result.measure.means(keys).reset_index()
@@ -158,7 +159,7 @@ def _draw_animals(
         axes.hlines(values.mean(), place - 0.4 * room, place + 0.4 * room, "black", lw=1.3)
         if len(values) > 1:
             ends = values.mean() + np.array([-1, 1]) * values.sem()
-            axes.vlines(place, *ends, "black", linewidth=1, zorder=4)
+            axes.vlines(place, ends[0], ends[1], "black", linewidth=1, zorder=4)
             axes.hlines(ends, place - 0.12 * room, place + 0.12 * room, "black", lw=1, zorder=4)
         dots.append(animals)
     if any(factor.is_repeated for factor in result.factors):
@@ -195,7 +196,7 @@ def _colours(results: Results, factor: str) -> dict[str, str]:
     return {name: GROUP_COLOURS[n % len(GROUP_COLOURS)] for n, name in enumerate(levels)}
 
 
-def _line_style(results: Results, result: Result, cell: Sequence[str]) -> dict[str, str]:
+def _line_style(results: Results, result: Result, cell: Sequence[str]) -> dict[str, Any]:
     dashes = result.factors[0].levels.index(cell[0]) if len(cell) == 2 else 0
     return {
         "color": _colours(results, result.factors[-1].name).get(cell[-1], "black"),

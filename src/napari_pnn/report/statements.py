@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
+from scipy import stats
 
 from napari_pnn.report.wording import MISSING, listed, number, p_equals, p_text
 from napari_pnn.stats import ALPHA
@@ -142,8 +143,8 @@ def statistical_methods(results: Results) -> Iterator[str]:
 
 
 def _mean(name: str, animals: pd.DataFrame, item: str) -> str:
-    values, items = animals["value"], int(animals["items"].sum())
-    error = f" ± {number(values.sem())}" * (len(values) > 1)
+    values, items = animals["value"].to_numpy(float), int(animals["items"].sum())
+    error = f" ± {number(stats.sem(values))}" if len(values) > 1 else ""
     counts = f"{len(values)} animal{'s' * (len(values) != 1)}, {items:,} {item}{'s' * (items != 1)}"
     return f"{number(values.mean())}{error} in {name} (n = {counts})"
 
@@ -152,8 +153,9 @@ def _outcome(test: _Test) -> str:
     p = p_equals(test["p_holm"]) + (" after correction" if test["p_holm"] > test["p"] else "")
     how = ", ".join(filter(None, [test["test"], _f_ratio(test), p]))
     difference = _difference(test, "95% CI ")
-    name = _term(test) if pd.isna(test["level_a"]) else f"{test['level_b']} minus {test['level_a']}"
-    opening = name if pd.isna(test["level_a"]) else f"difference, {name}"
+    opening = _term(test)
+    if pd.notna(test["level_a"]):
+        opening = f"difference, {test['level_b']} minus {test['level_a']}"
     return f"{opening[0].upper()}{opening[1:]}: {'; '.join(filter(None, [difference, how]))}."
 
 

@@ -68,7 +68,7 @@ def confounds(table: pd.DataFrame, design: Design) -> list[str]:
             if name in table
             and (name != "saturated_percent" or table[name].max() > _HARMLESS_SATURATION_PERCENT)
         }
-        if (batch := column_named("batch", list(table))) and batch != factor:
+        if (batch := column_named("batch", list(table.columns))) and batch != factor:
             found["staining batch"] = category_imbalances(by_level, batch)
         if cases := [f"{k} ({some_of(list(map(_case, v)), 3)})" for k, v in found.items() if v]:
             warnings.append(
