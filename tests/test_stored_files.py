@@ -66,3 +66,12 @@ def test_a_vocabulary_and_a_round_file_open(stored, monkeypatch, tmp_path):
         assert study.settings.vocabulary is not None
     with pnn.Study(pnn.open_round_file(stored / "round.pnnround")) as elsewhere:
         assert len(set(pnn.join_round(elsewhere.rounds.open(), "test rater").sequence)) == 6
+
+
+def test_the_actions_of_format_1_are_given_their_kinds(tmp_path):
+    with pnn.Study(shutil.copytree(FORMATS[0] / "spines", tmp_path / "study")) as study:
+        kinds = {entry["action"]: entry["kind"] for entry in study.history.entries()}
+    assert [kinds[name] for name in ("Add 2 images", "Set site and day")] == ["setup"] * 2
+    assert [kinds[name] for name in ("Import labels.csv", "Detect")] == ["import", "automatic"]
+    assert [kinds[name] for name in ("Add 1 point", "Undo: Add 1 point")] == ["decision"] * 2
+    assert [kind for name, kind in kinds.items() if name.startswith("Use the model")] == ["rule"]

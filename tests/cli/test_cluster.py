@@ -7,7 +7,10 @@ import pytest
 
 from napari_pnn import Study, detect_study, new_study
 from napari_pnn.formats.images import write_tiff
+from napari_pnn.progress import silent
 from napari_pnn.simulation.dendrites import simulate_dendrites
+from napari_pnn.workflows.common import parallel
+from napari_pnn.workflows.common.batches import Method, Task, run_batch
 from napari_pnn.workflows.points import detection
 
 distributed = pytest.importorskip("distributed")
@@ -61,3 +64,16 @@ def test_a_cancelled_batch_resumes_and_lists_what_failed(cohort):
         (problem,) = detect_study(study).problems
         assert "20.tif" in problem
         assert sum(bool(study.detection(image)) for image in images) == 23
+
+
+def test_an_image_that_kills_the_workers_is_named_and_the_rest_go_on(spines, monkeypatch):
+    def work(file, image, inputs):
+        if file.name == "a.tif":
+            raise distributed.KilledWorker("task", None, 3)  # as the scheduler reports it
+        return [{}]
+
+    monkeypatch.setattr(parallel, "is_on_cluster", lambda: True)
+    problems, tasks = [], [Task(image) for image in spines.images()]
+    done = dict(run_batch(spines, Method("Test", 1, work), tasks, problems, silent))
+    assert list(done) == [1]
+    assert len(problems) == 1 and "a.tif: the cluster's workers died" in problems[0]

@@ -89,12 +89,13 @@ def test_groups_are_compared_on_animals_within_a_column(tmp_path):
                 edit.update(image, extras={"type": "apical"})
             review.revise(study, image, add=SPINES[:count])
             editing.mark_dendrite_complete(study, editing.trace_dendrite(study, image, UPPER))
-        with pytest.raises(MissingChoiceError, match="no column 'sex'"):
+        with pytest.raises(InputError, match="no column 'sex'"):
             analyse_spines(study, by="sex")
         tables = analyse_spines(study, tmp_path / "out", by="type").tables
     assert all(set(table["type_table"]) <= {"apical"} for table in vars(tables).values())
-    test = pd.read_csv(tmp_path / "out/tables/reviewed-tests.csv").iloc[0]
-    assert (test["subset"], test["measure"], test["animals_a"]) == ("apical", "spines_per_um", 2)
+    test = pd.read_csv(tmp_path / "out/tests.csv").iloc[0]
+    assert (test["measure"], test["animals_a"]) == ("density_per_um", 2)
+    assert test["subset"].endswith("apical")
     assert test["difference"] == pytest.approx(2 / 26, rel=0.01)
 
 

@@ -8,6 +8,7 @@ import pytest
 from napari_pnn import InputError, Study, new_study
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.workflows.cohort.images import load_stack
+from napari_pnn.workflows.points.review import revise
 from tests.builders import blank_study
 
 
@@ -58,3 +59,21 @@ def test_a_foreign_file_is_named(tmp_path, content):
 def test_a_study_is_never_overwritten(spines):
     with pytest.raises(InputError, match="already"):
         new_study(spines.folder, spines.image_folder, "nets")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "settings SET value = '{'",
+        "facts SET value = '['",
+        "images SET extras = 'x'",
+        "points SET extras = '{1'",
+        "edits SET changes = ''",
+    ],
+)
+def test_damaged_json_names_the_study(spines, damage):
+    revise(spines, spines.images()[0], add=[(1, 5, 5)])
+    with closing(sqlite3.connect(spines.file)) as connection, connection:
+        connection.execute(f"UPDATE {damage}")
+    with pytest.raises(InputError, match=r"study\.sqlite: it is damaged"), Study(spines.file) as s:
+        s.images(), s.points(), s.history.undo()

@@ -1,6 +1,7 @@
 """What all docks share: keys, the wheel, tables and layers."""
 
 import pandas as pd
+from app_model.types import OperatingSystem
 from napari import layers
 from napari.components import ViewerModel
 from qtpy.QtCore import QPoint, QPointF, Qt
@@ -10,6 +11,7 @@ from qtpy.QtWidgets import QApplication, QComboBox, QSpinBox, QVBoxLayout, QWidg
 from napari_pnn.ui.shell.own_layer import OwnLayer
 from napari_pnn.ui.shell.table import Table
 from napari_pnn.ui.shell.wheel import WheelGuard
+from napari_pnn.workflows.cohort.blind_counting import first_to_do, set_counting_blind, stand_ins
 
 
 def test_the_wheel_changes_no_setting_even_of_a_page_that_came_later(qtbot):
@@ -52,3 +54,25 @@ def test_a_layer_that_the_user_deleted_is_made_again():
     viewer.layers.remove(first)
     own.remove()
     assert own.ensure(layers.Points) is not first and len(viewer.layers) == 2
+
+
+def test_a_macs_command_key_undoes_redoes_copies_and_pastes(window, spines, monkeypatch):
+    monkeypatch.setattr("app_model.types._constants._CURRENT", OperatingSystem.MACOS)
+    w = window(spines.folder)
+    w.press("2")
+    w.click_at(20, 20)
+    counts = []
+    for key in ("Ctrl+Z", "Ctrl+Shift+Z"):  # as Qt names the Command key
+        w.press(key)
+        counts.append(len(w.study.points()))
+    w.press("3")
+    w.click_at(20, 20)
+    w.press("Ctrl+C", "Ctrl+V")
+    assert [*counts, len(w.study.points())] == [0, 1, 2]
+
+
+def test_blinding_never_starts_on_the_image_that_was_on_screen(spines):
+    known = spines.images()[0]
+    for _ in range(12):
+        set_counting_blind(spines, True, on_screen=known)
+        assert first_to_do(stand_ins(spines)).id != known.id

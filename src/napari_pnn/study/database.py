@@ -33,7 +33,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with self._in_plain_words():
+        with self.in_plain_words():
             self._connection = sqlite3.connect(
                 path, timeout=_WAIT_FOR_OTHER_WRITER_S, isolation_level=None
             )
@@ -58,13 +58,17 @@ class Database:
         self._connection.close()
 
     def query(self, sql: str, *values: object) -> list[Any]:
-        with self._in_plain_words():
+        with self.in_plain_words():
             return self._connection.execute(sql, values).fetchall()
 
     def value(self, sql: str, *values: object) -> Any:
         """The first column of the first row, or None."""
         rows = self.query(sql, *values)
         return rows[0][0] if rows else None
+
+    def decode(self, stored: str) -> Any:
+        with self.in_plain_words():
+            return json.loads(stored)
 
     def insert(self, table: str, row: Mapping[str, object], *, replace: bool = False) -> int:
         columns, slots = quoted(row), ", ".join("?" * len(row))
@@ -78,7 +82,7 @@ class Database:
             sql = (
                 f"INSERT INTO {table} ({quoted(rows[0])}) VALUES ({', '.join('?' * len(rows[0]))})"
             )
-            with self._in_plain_words():
+            with self.in_plain_words():
                 self._connection.executemany(sql, (tuple(row.values()) for row in rows))
 
     def update(self, table: str, key: object, columns: Mapping[str, object]) -> None:
@@ -113,9 +117,12 @@ class Database:
                     self.query(statement)
 
     @contextmanager
-    def _in_plain_words(self) -> Iterator[None]:
+    def in_plain_words(self) -> Iterator[None]:
+        """Around whatever reads the file, or decodes what was read."""
         try:
             yield
+        except json.JSONDecodeError as error:
+            raise StorageError(self.path, _CAUSES[sqlite3.SQLITE_CORRUPT]) from error
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorcode", 0)
             if cause := _CAUSES.get(code) or _CAUSES.get(code & 0xFF):  # exact, or of its family

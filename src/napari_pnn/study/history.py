@@ -138,7 +138,9 @@ class History:
         )
         if any(stored is None for (stored,) in rows):
             return None
-        changes = [Change(*change) for (stored,) in rows for change in json.loads(stored)]
+        changes = [
+            Change(*change) for (stored,) in rows for change in self._database.decode(stored)
+        ]
         only_points = all(change.table == Point.table for change in changes)
         return {int(change.key) for change in changes} if only_points else None
 
@@ -206,7 +208,7 @@ class History:
 
     def changes(self, step: Step) -> list[Change]:
         stored = self._database.value("SELECT changes FROM edits WHERE id = ?", step.id)
-        return [Change(*change) for change in json.loads(stored)]
+        return [Change(*change) for change in self._database.decode(stored)]
 
     def _is_blind(self) -> bool:
         return (

@@ -143,7 +143,7 @@ class Round:
             " GROUP BY pattern",
             self.id,
         )
-        return [json.loads(ids) for (ids,) in rows]
+        return [self._database.decode(ids) for (ids,) in rows]
 
     def raters(self) -> list["Rater"]:
         rows = self._database.query("SELECT * FROM raters WHERE round_id = ? ORDER BY id", self.id)
@@ -211,8 +211,8 @@ class Rater:
         self.round = round_
         self.id: int = row["id"]
         self.name: str = row["name"]
-        self.sequence: list[int] = json.loads(row["sequence"])
-        self.galleries: dict[str, list[int]] = json.loads(row["galleries"])
+        self.sequence: list[int] = self._database.decode(row["sequence"])
+        self.galleries: dict[str, list[int]] = self._database.decode(row["galleries"])
 
     @property
     def finished(self) -> bool:
@@ -250,7 +250,7 @@ class Rater:
         rows = self._database.query(
             "SELECT gallery, answers FROM descriptions WHERE rater_id = ?", self.id
         )
-        return {gallery: json.loads(answers) for gallery, answers in rows}
+        return {gallery: self._database.decode(answers) for gallery, answers in rows}
 
     def describe(self, gallery: str, answers: Mapping[str, str]) -> None:
         self._save("descriptions", {"gallery": gallery, "answers": json.dumps(answers)})

@@ -139,7 +139,9 @@ class Study:
         """The settings that a dataclass names. `Edit.set` changes them."""
         stored = dict(map(tuple, self._database.query("SELECT id, value FROM settings")))
         names = (field.name for field in fields(section))  # type: ignore[arg-type]
-        return section(**{name: json.loads(stored[name]) for name in names if name in stored})
+        return section(
+            **{name: self._database.decode(stored[name]) for name in names if name in stored}
+        )
 
     def images(self) -> list[Image]:
         """In the natural order of their names. Only rows that have changed are decoded again."""
@@ -147,7 +149,8 @@ class Study:
         rows = {tuple(row): row for row in present}
         if rows.keys() != self._images.keys():
             order = natsorted(rows, key=lambda values: rows[values]["name"])
-            self._images = {v: self._images.get(v) or Image.from_row(rows[v]) for v in order}
+            with self._database.in_plain_words():
+                self._images = {v: self._images.get(v) or Image.from_row(rows[v]) for v in order}
         return list(self._images.values())
 
     def removed_images(self) -> list[Image]:
@@ -253,7 +256,7 @@ class Study:
 
     def fact(self, name: str) -> Any:
         stored = self._database.value("SELECT value FROM facts WHERE name = ?", name)
-        return None if stored is None else json.loads(stored)
+        return None if stored is None else self._database.decode(stored)
 
     def record_fact(self, name: str, value: object, action: str) -> None:
         with self._database.transaction():
@@ -262,7 +265,8 @@ class Study:
 
     def _select(self, kind: type[R], clause: str = "", *values: object) -> list[R]:
         rows = self._database.query(f"SELECT * FROM {kind.table} {clause}", *values)
-        return [kind.from_row(row) for row in rows]
+        with self._database.in_plain_words():
+            return [kind.from_row(row) for row in rows]
 
     def _points(self, clause: str, *values: object) -> list[Point]:
         """Points as the study's rule has them. Rows keep the network's own scores, so that a new
@@ -277,7 +281,8 @@ class Study:
                     row["excluded"] = row["excluded"] or OVER_SHAFT
             if rule.learned:
                 _apply_learned(rule, [r for r in own if r["features"] and r["model"] == rule.model])
-        return list(map(Point.from_row, rows))
+        with self._database.in_plain_words():
+            return list(map(Point.from_row, rows))
 
     def _folder_holding(self, path: str) -> Path:
         if self._image_folders[0] != (ways := self.fact("image_folder")):

@@ -5,6 +5,7 @@ from enum import StrEnum
 from functools import partial
 from typing import Any
 
+from app_model.types import OperatingSystem
 from napari.utils.key_bindings import coerce_keybinding
 from qtpy.QtGui import QKeySequence
 
@@ -44,6 +45,11 @@ class Key(StrEnum):
     BACK = "B"
 
     @property
+    def binding(self) -> str:
+        """As napari hears it. Qt calls a Mac's Command key Ctrl, and napari calls it Meta."""
+        return self.replace("Ctrl", "Meta") if OperatingSystem.current().is_mac else self.value
+
+    @property
     def label(self) -> str:
         """As this keyboard prints it: ⌘Z on a Mac."""
         portable = self.replace("PageDown", "PgDown").replace("PageUp", "PgUp")
@@ -58,14 +64,14 @@ def bind(target: Any, key: Key, action: Callable[[], object] | None) -> None:
         if action:
             action()
 
-    target.bind_key(key.value, handler if action else None, overwrite=True)
+    target.bind_key(key.binding, handler if action else None, overwrite=True)
 
 
 def pass_to_viewer(layer: Any, viewer: Any) -> None:
     """The active layer hears a key first, and to a shapes layer 3 would mean delete."""
 
     def pass_on(key: Key) -> None:
-        if handler := viewer.keymap.get(coerce_keybinding(key.value)):
+        if handler := viewer.keymap.get(coerce_keybinding(key.binding)):
             handler(viewer)
 
     for_seeing = (Key.STRIP, Key.PROJECTION, Key.CHANNELS)
