@@ -182,7 +182,7 @@ def _as_fiji_means_it(label: Label) -> None:
     """A point's position is its pixel's number, but an area's centroid is from the corner."""
     sizes = [label.extras[name] for name in _FIJI_SIZES if name in label.extras]
     if sizes:
-        label.from_corner = bool(re.search("[1-9]", sizes[0]))
+        label.from_corner = bool(re.match("[0.,]*[1-9]", sizes[0]))
     elif "Counter" not in label.extras:
         label.may_be_centroid = True
     label.from_fijis_origin = True
@@ -209,7 +209,7 @@ def _without_unit_rows(table: Table, x_key: str | None) -> tuple[Table, str]:
     cells = table.text(x_key)
     stated = {cell[1:-1] for cell in cells if cell[:1] + cell[-1:] == "()"}
     table = table.where([cell != "X" and cell[:1] + cell[-1:] != "()" for cell in cells])
-    stated |= {unit for unit in table.text(table.find("unit")) if _is_unit(unit)}
+    stated |= {unit.lower() for unit in table.text(table.find("unit")) if _is_unit(unit)}
     if len(stated) > 1:
         raise InputError(f"{table.path}: mixes the units {' and '.join(sorted(stated))}")
     return table, "".join(stated)

@@ -21,7 +21,7 @@ class Dialect:
     time: str = ""
     tag: str = "tag"
     sign: str = ""  # a column without which the table is not this program's
-    only: str = ""  # where the program writes no other columns than these
+    order: str = ""  # a pattern for its keys with commas between, where no name is telling
     ignored: str = ""  # columns that only repeat the position
     units: Units | None = None
     units_can_differ: bool = False  # so the user's word goes before `units`
@@ -31,7 +31,7 @@ class Dialect:
     zero_means_flat: bool = False  # it writes a z of 0 for every point of a projection
 
     def fits(self, keys: Collection[str]) -> bool:
-        if self.only and not all(re.fullmatch(self.only, key) for key in keys):
+        if not re.search(self.order, ",".join(keys)):
             return False
         return all(column(pattern, keys) for pattern in (self.x, self.y, self.sign) if pattern)
 
@@ -117,8 +117,7 @@ DIALECTS = (
         plane="z",
         time="t",
         tag="class",
-        sign="color",
-        only="[xyzct]|class|name|color",
+        order="^x,y(,[czt])*(,class)?(,name)?,color",
         ignored="color c",
         units="px",
         first_plane=0,
@@ -139,7 +138,7 @@ DIALECTS = (
     _imaris("spine_terminal_pt_"),
     Dialect("NeuronStudio", "x", "y", depth="z", sign="section_number max_dts", units="um"),
     Dialect(
-        "DeepD3", "x", "y", plane="pos", sign="pos", only="|pos|[xy]", units="px", first_plane=0
+        "DeepD3", "x", "y", plane="pos", order="(^|,)pos,y,x(,|$)", units="px", first_plane=0
     ),
     Dialect(
         "CellProfiler",

@@ -8,6 +8,7 @@ from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import shapely
@@ -243,7 +244,7 @@ class _Placer:
             origin=Origin.IMPORTED,
             status=label.status or Status.ACCEPTED,
             score=label.score,
-            tag=label.tag,
+            tag=normalize("NFC", label.tag),  # a Mac and Windows spell ü differently
             excluded="" if label.excluded == OVER_SHAFT else label.excluded,  # a setting's doing
             **dict.fromkeys(label.flags, True),
             extras={name: cell for name, cell in label.extras.items() if known.get(name) != cell},
