@@ -17,6 +17,13 @@ jobs:
         with: {python-version: "3.11"}
       - run: bash .ci/run
 
+  platforms:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: pipx install uv
+      - run: scripts/platforms
+
   elsewhere:
     strategy:
       fail-fast: false

@@ -137,9 +137,7 @@ DIALECTS = (
     _imaris(""),
     _imaris("spine_terminal_pt_"),
     Dialect("NeuronStudio", "x", "y", depth="z", sign="section_number max_dts", units="um"),
-    Dialect(
-        "DeepD3", "x", "y", plane="pos", order="(^|,)pos,y,x(,|$)", units="px", first_plane=0
-    ),
+    Dialect("DeepD3", "x", "y", plane="pos", order="(^|,)pos,y,x(,|$)", units="px", first_plane=0),
     Dialect(
         "CellProfiler",
         "(location|areashape)_center_x",
