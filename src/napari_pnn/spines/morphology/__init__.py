@@ -1,0 +1,1 @@
+"""The shape of single spines: outlines, measures and types."""
