@@ -11,6 +11,7 @@ from napari_pnn.spines.morphology.network import CROP
 _DEPTH_UM = 2.0
 _SAME_FOCUS_UM = 0.3
 _PROJECTED_UM = 1.5
+_CROWDED = 5
 _MIDDLE = (CROP - 1) / 2
 _HEAD_UM, _HEAD_REACH_UM = 0.18, 0.5  # some labs mark the tip
 
@@ -23,27 +24,33 @@ class Crop:
     centre_um: np.ndarray
     """y, x in the image."""
     pixel_um: float
+    clipped: np.ndarray
+    """(y, x): where the detector gave its highest value, if many pixels did."""
 
     @classmethod
     def around(
         cls, stack: np.ndarray, voxel_um: np.ndarray, place_um: np.ndarray, pixel_um: float
     ) -> Self:
         """Beyond the image, its edge is repeated. Pixels that are not numbers count as 0."""
-        step = pixel_um / voxel_um[2]
+        steps = pixel_um / voxel_um[1:]
         at = np.clip(place_um / voxel_um, 0, np.subtract(stack.shape, 1))
-        reach = np.array([max(_DEPTH_UM / voxel_um[0], 1), *[CROP / 2 * step + 3] * 2], int)
+        reach = np.array([max(_DEPTH_UM / voxel_um[0], 1), *(CROP / 2 * steps + 3)], int)
         low = np.maximum(np.rint(at).astype(int) - reach, 0)
         box = np.array(stack[tuple(map(slice, low, np.rint(at).astype(int) + reach + 1))], "f4")
         box[~np.isfinite(box)] = 0
         depths_um = (low[0] + np.arange(len(box))) * voxel_um[0]
-        top, left = (at - low)[1:] - _MIDDLE * step
-        to_box = np.array([[step, 0, left], [0, step, top]])
-        if step > 1.2:
-            box = np.array([cv2.GaussianBlur(plane, (0, 0), 0.3 * step) for plane in box])
+        top, left = (at - low)[1:] - _MIDDLE * steps
+        to_box = np.array([[steps[1], 0, left], [0, steps[0], top]])
+        highest = (box == box.max()).any(axis=0)
+        highest &= _CROWDED <= highest.sum() < highest.size
+        clipped = resampled(highest.astype(np.float32), to_box, (CROP, CROP)) > 0.5
+        if steps[1] > 1.2:
+            box = np.array([cv2.GaussianBlur(plane, (0, 0), 0.3 * steps[1]) for plane in box])
         planes = np.array([resampled(plane, to_box, (CROP, CROP)) for plane in box])
         together = np.abs(np.subtract.outer(depths_um, depths_um)) <= _SAME_FOCUS_UM
         shares = (together / together.sum(axis=1, keepdims=True)).astype(np.float32)
-        return cls(np.tensordot(shares, planes, 1), depths_um, at[1:] * voxel_um[1:], pixel_um)
+        planes = (shares @ planes.reshape(len(planes), -1)).reshape(planes.shape)
+        return cls(planes, depths_um, at[1:] * voxel_um[1:], pixel_um, clipped)
 
     def to_image(self, pixels: np.ndarray) -> np.ndarray:
         """From y, x in the crop to µm in the image."""

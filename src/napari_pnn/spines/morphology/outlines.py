@@ -1,6 +1,6 @@
 """A spine's outline and axis, found from its point, and the sizes that follow. All in µm."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -14,13 +14,15 @@ from napari_pnn.spines.morphology.crops import Crop, resampled
 from napari_pnn.spines.morphology.network import CROP, PIXEL_UM, SHIPPED_OUTLINER, Maps, predict
 
 _BATCH = 4  # more would not stay in the processor's cache
-_WIDER = 1.6
+_IN_VIEW_UM = (CROP / 2 - 3) * PIXEL_UM
+_WIDER = 1.6  # for a second look at a spine that runs out of view
 _FINE = 3
 """Samples a pixel, along and across the axis."""
 _NODES = 33
 _HEAD_FROM = 0.35
 """The share of the length beyond which the widest place is the head, and not a flared base."""
 _THINNEST_UM = 0.08
+_WIDEST_GAP_UM = 0.6  # between a base and its shaft
 _GRID = np.indices((CROP, CROP), np.float32)
 
 
@@ -64,11 +66,13 @@ class Outline:
 
     def corrected(
         self,
-        base: np.ndarray | None = None,
-        tip: np.ndarray | None = None,
+        base: Sequence[float] | None = None,
+        tip: Sequence[float] | None = None,
         head_diameter_um: float | None = None,
     ) -> Self:
         """With the base or the tip moved to a y, x, or the head widened. The outline follows."""
+        if base is None and tip is None and head_diameter_um is None:
+            return self
         nodes, widths = np.arange(len(self.axis)), self.widths
         nearest = np.linalg.norm(self.polygon[:, None] - self.axis[:, 1:], axis=2).argmin(axis=1)
         moves = np.zeros((len(nodes), 2))
@@ -132,7 +136,7 @@ class Finding:
 
 def find_outlines(
     stack: np.ndarray, voxel_um: np.ndarray, points: np.ndarray, weights: Path = SHIPPED_OUTLINER
-) -> list[Finding]:
+) -> Iterator[Finding]:
     """At `points`, z, y, x in pixels, of a stack in which spines are bright."""
 
     def look(places_um: np.ndarray, pixel_um: float) -> list[Finding]:
@@ -141,16 +145,14 @@ def find_outlines(
         maps = predict(np.array(list(map(Crop.views, crops, depths))), weights)
         return list(map(_read_maps, crops, depths, maps))
 
-    places_um, findings = np.reshape(points, (-1, 3)) * voxel_um, []
+    places_um = np.reshape(points, (-1, 3)) * voxel_um
     for start in range(0, len(places_um), _BATCH):
-        findings += look(places_um[start : start + _BATCH], PIXEL_UM)
-    for number, found in enumerate(findings):
-        if found.outline and np.abs(found.outline.polygon - found.crop.centre_um).max() > (
-            CROP / 2 - 3
-        ) * PIXEL_UM:
-            (wider,) = look(places_um[[number]], _WIDER * PIXEL_UM)
-            findings[number] = wider if wider.outline else found
-    return findings
+        batch = places_um[start : start + _BATCH]
+        for place, found in zip(batch, look(batch, PIXEL_UM), strict=True):
+            if found.outline and np.abs(found.outline.polygon - place[1:]).max() > _IN_VIEW_UM:
+                (wider,) = look(place[None], _WIDER * PIXEL_UM)
+                found = wider if wider.outline else found
+            yield found
 
 
 def filled(polygon: np.ndarray, shape: Sequence[int]) -> np.ndarray:
@@ -258,7 +260,8 @@ def _shaft(crop: Crop, shaft: np.ndarray, base: np.ndarray, depth_um: float) -> 
     inward = cv2.distanceTransform(inside, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     from_base = np.hypot(*(_GRID - base[:, None, None].astype(np.float32)))
     centre = np.array(np.unravel_index((inward - 0.5 * from_base).argmax(), inward.shape))
-    if not (radius := inward[tuple(centre)]):
+    radius = inward[tuple(centre)]
+    if not radius or (from_base[tuple(centre)] - radius) * crop.pixel_um > _WIDEST_GAP_UM:
         return None
     near = np.hypot(*(_GRID - centre[:, None, None].astype(np.float32))) < 1 / crop.pixel_um
     ridge = near & (inward > 0.6 * radius) & (inward > cv2.dilate(inward, np.ones((3, 3))) - 0.5)
