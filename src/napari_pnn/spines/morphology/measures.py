@@ -44,8 +44,8 @@ NO_LENGTH = NO_HEAD | Flag.NO_SHAFT_IN_VIEW | Flag.OVERLAPS_THE_SHAFT
 class Correction(NamedTuple):
     """What a person set. Places are y, x in µm."""
 
-    base: Sequence[float] | None = None
-    tip: Sequence[float] | None = None
+    base: tuple[float, ...] | None = None
+    tip: tuple[float, ...] | None = None
     head_diameter_um: float | None = None
 
 
@@ -71,6 +71,8 @@ class Shape:
     correction: Correction
     shaft_diameter_um: float
     blur_um: float
+    channel: str
+    """The one that was outlined."""
     lights: dict[str, Light]
     picture: np.ndarray
     """8-bit, with the point in the middle."""
@@ -79,6 +81,14 @@ class Shape:
     @property
     def is_corrected(self) -> bool:
         return any(part is not None for part in self.correction)
+
+    @property
+    def is_outlined(self) -> bool:
+        return self.is_corrected or Flag.NO_CLEAR_HEAD not in self.found_flags
+
+    @property
+    def second_channels(self) -> dict[str, Light]:
+        return {name: light for name, light in self.lights.items() if name != self.channel}
 
     def flags(self, resolution_um: float = 0.0) -> Flag:
         """`resolution_um` is the PSF's FWHM, or 0 to go by the blur that the network saw."""
@@ -141,6 +151,7 @@ def measure_spines(
             correction,
             found.shaft.diameter_um if found.shaft else np.nan,
             found.blur_um,
+            own,
             {name: meter.read(crop) for name, crop in crops.items() if has_head},
             _picture(found.crop, outline),
             found.crop.pixel_um,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -37,28 +38,32 @@ class Outline:
     head: int
     """The node at the middle of the head."""
 
-    @property
-    def length_um(self) -> float:
-        return float(distances_along(self.axis)[-1])
+    @cached_property
+    def along_um(self) -> np.ndarray:
+        return distances_along(self.axis)
 
-    @property
+    @cached_property
+    def length_um(self) -> float:
+        return float(self.along_um[-1])
+
+    @cached_property
     def head_diameter_um(self) -> float:
         return float(self.widths[self.head])
 
-    @property
+    @cached_property
     def neck_length_um(self) -> float:
-        return max(float(distances_along(self.axis)[self.head]) - self.head_diameter_um / 2, 0.0)
+        return max(float(self.along_um[self.head]) - self.head_diameter_um / 2, 0.0)
 
-    @property
+    @cached_property
     def neck_width_um(self) -> float:
         """The narrowest place below the head. Without a neck, that is the head's own width."""
         return float(self.widths[: self.head + 1].min())
 
-    @property
+    @cached_property
     def volume_um3(self) -> float:
-        return float(np.trapezoid(np.pi / 4 * self.widths**2, distances_along(self.axis)))
+        return float(np.trapezoid(np.pi / 4 * self.widths**2, self.along_um))
 
-    @property
+    @cached_property
     def head_callipers(self) -> np.ndarray:
         """(2, 2) y, x: the ends of the head's diameter."""
         down, right = _unit(self.axis[-1, 1:] - self.axis[max(self.head - 8, 0), 1:])
@@ -83,7 +88,7 @@ class Outline:
         polygon = self.polygon + moves[nearest]
         axis = self.axis + np.insert(moves, 0, 0, axis=1)
         if head_diameter_um is not None:
-            neck_end = np.searchsorted(distances_along(self.axis), self.neck_length_um)
+            neck_end = np.searchsorted(self.along_um, self.neck_length_um)
             ramp = min(neck_end, self.head - 1), min(neck_end + 3, self.head)
             factors = np.interp(nodes, ramp, (1, head_diameter_um / self.head_diameter_um))
             across = _unit(np.diff(self.head_callipers, axis=0)[0])

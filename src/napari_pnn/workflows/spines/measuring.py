@@ -1,56 +1,201 @@
-"""Measuring every spine of a study."""
+"""The outline, sizes, type and brightness of every spine of a study."""
 
-from collections.abc import Sequence
-from dataclasses import astuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import shapely
 
 from napari_pnn.progress import Progress
-from napari_pnn.spines.centrelines import Centreline
-from napari_pnn.spines.measures import measure_spines
+from napari_pnn.spines.morphology.measures import (
+    Correction,
+    Flag,
+    Light,
+    Shape,
+    measure_spines,
+    positive_threshold,
+)
+from napari_pnn.spines.morphology.outlines import Outline
+from napari_pnn.spines.morphology.types import TypeRules, shipped_card, type_sizes
 from napari_pnn.study.cache import Arrays
 from napari_pnn.study.dendrites import DendriteSettings
-from napari_pnn.study.records import Image
+from napari_pnn.study.records import Image, Point, Position
+from napari_pnn.study.shapes import ChannelSettings, ShapeCorrection
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.images import read_channels
 from napari_pnn.workflows.common.batches import Method, Task, run_batch
 from napari_pnn.workflows.spines.layout import Census
 
-SATURATED = "saturated in "
-"""Starts the name of each channel's column of truth values."""
+Row = dict[str, Any]
+MANUAL, AUTOMATIC = "manual", "automatic"
+HEAD_TO_SHAFT, HEAD_BRIGHTNESS = "head_to_shaft_", "head_brightness_"
+MEAN_BRIGHTNESS, POSITIVE = "mean_brightness_", "positive_"
+CHANNEL_COLUMNS = (HEAD_TO_SHAFT, HEAD_BRIGHTNESS, MEAN_BRIGHTNESS, POSITIVE)
+"""Each is followed by a channel's name."""
+
+_SAME_SPINE_UM = 0.6
+_READ_WHOLE_FROM = 20  # spines; for fewer, only their surroundings are read from a large file
+_LIGHT = "light in "
 
 
-def measure_places(
+class Site(NamedTuple):
+    """All that a spine's shape depends on, beside the pixels."""
+
+    image_id: int
+    position: Position
+    correction: Correction = Correction()
+
+
+@dataclass(frozen=True)
+class SpineShapes:
+    """Measured shapes, with the study's rules that turn them into rows of a table."""
+
+    shapes: Mapping[Site, Shape]
+    sites: Mapping[int, Site]
+    """By the id of a point."""
+    types: Mapping[Site, str]
+    thresholds: Mapping[str, float]
+    """By the name of each second channel."""
+    resolution_um: float
+
+    @classmethod
+    def of(cls, study: Study, shapes: Mapping[Site, Shape], sites: Mapping[int, Site]) -> Self:
+        """This reads no pixels, so it can follow each change of a limit."""
+        whole = {site: one for site, one in shapes.items() if one.has_head and one.has_length}
+        names = study.settings_for(TypeRules).classify(
+            type_sizes([shape.outline for shape in whole.values()])
+        )
+        lights = defaultdict(list)
+        for shape in filter(None, map(shapes.get, sites.values())):
+            for name, light in shape.second_channels.items():
+                lights[name].append(light)
+        chosen = study.settings_for(ChannelSettings).positive_thresholds
+        thresholds = {name: chosen.get(name) or positive_threshold(lights[name]) for name in lights}
+        resolution_um = study.settings_for(DendriteSettings).resolution_um
+        types = dict(zip(whole, names.tolist(), strict=True))
+        return cls(shapes, sites, types, thresholds, resolution_um)
+
+    def shape_of(self, point: Point) -> Shape | None:
+        return self.shapes.get(self.sites[point.id])
+
+    def type_of(self, point: Point) -> str:
+        """A person's choice wins."""
+        return point.tag or self.types.get(self.sites[point.id], "")
+
+    def row_of(self, point: Point) -> Row:
+        row = self.row_at(self.sites[point.id])
+        return row | {"type": point.tag, "type_source": MANUAL} if point.tag else row
+
+    def row_at(self, site: Site) -> Row:
+        """`flags` is a list here."""
+        name, shape = self.types.get(site, ""), self.shapes.get(site)
+        row: Row = {"type": name, "type_source": name and AUTOMATIC, "automatic_type": name}
+        if shape is None:
+            return row | {"flags": ["not measured"], "in_averages": False}
+        row |= shape.sizes(self.resolution_um)
+        flags = shape.flags(self.resolution_um).words
+        for channel, light in sorted(shape.lights.items()):
+            flags += [f"saturated in {channel}"] * bool(light.is_saturated)
+            row[HEAD_TO_SHAFT + channel] = light.head_to_shaft
+            row[HEAD_BRIGHTNESS + channel] = light.head
+            if channel == shape.channel:
+                row["integrated_to_shaft"] = light.integrated_to_shaft
+            else:
+                row[MEAN_BRIGHTNESS + channel] = light.mean
+                if channel in self.thresholds:
+                    row[POSITIVE + channel] = light.mean >= self.thresholds[channel]
+        has_value = shape.has_head or shape.has_length
+        return row | {"shape_corrected": shape.is_corrected, "flags": flags, "in_averages": has_value}
+
+    def outline_rows(self, image: Image, points: Iterable[Point]) -> Iterator[Row]:
+        """In pixels. The outline is Well-Known Text, which has x before y."""
+        for point in points:
+            if (shape := self.shape_of(point)) and shape.is_outlined:
+                outline, voxel_um = shape.outline, image.voxel_um
+                polygon = shapely.Polygon((outline.polygon / voxel_um[1:])[:, ::-1]).simplify(0.05)
+                row: Row = {"id": point.id}
+                for part, node in (("base", 0), ("head", outline.head), ("tip", -1)):
+                    names = (f"{part}_{axis}_px" for axis in "zyx")
+                    row |= dict(zip(names, outline.axis[node] / voxel_um, strict=True))
+                yield row | {"outline_px": shapely.to_wkt(polygon, rounding_precision=2)}
+
+
+def sites_of(study: Study, image: Image, points: Iterable[Point]) -> dict[int, Site]:
+    """By id, each point with what a person corrected."""
+    stored = {one.point_id: one for one in study.records(ShapeCorrection, image)}
+    return {
+        point.id: Site(image.id, point.position, correction_in_um(image, point, stored.get(point.id)))
+        for point in points
+    }
+
+
+def correction_in_um(image: Image, point: Point, stored: ShapeCorrection | None) -> Correction:
+    pixel_um = image.voxel_um[1:]
+    moved = np.subtract(point.position[1:], stored.anchor) * pixel_um if stored else np.inf
+    if stored is None or np.linalg.norm(moved) > _SAME_SPINE_UM:
+        return Correction()
+    base, tip = (at and tuple((at * pixel_um).tolist()) for at in (stored.base, stored.tip))
+    return Correction(base, tip, stored.head_diameter_px and stored.head_diameter_px * image.pixel_um)
+
+
+def measure_censuses(
     study: Study, censuses: Sequence[Census], problems: list[str], progress: Progress
-) -> dict[int, Arrays]:
-    """By image id, columns with a row for each of its census's `places`."""
-    settings = astuple(study.settings_for(DendriteSettings))
-    tasks = [
-        Task(c.layout.image, (places, [d.path.tolist() for d in c.layout.dendrites], settings))
-        for c in censuses
-        if (places := c.places)
-    ]
-    measured = run_batch(study, Method("Measuring spines", 1, _measure), tasks, problems, progress)
-    return {tasks[place].image.id: columns for place, columns in measured}
+) -> SpineShapes:
+    """The accepted and undecided points as corrected, and all that the model found, as it is."""
+    sites, found = {}, []
+    for census in censuses:
+        image = census.layout.image
+        sites |= sites_of(study, image, census.spines)
+        found += [Site(image.id, position) for position in census.automatic or ()]
+    return SpineShapes.of(study, measure_sites(study, [*sites.values(), *found], problems, progress), sites)
+
+
+def measure_sites(
+    study: Study, sites: Iterable[Site], problems: list[str], progress: Progress
+) -> dict[Site, Shape]:
+    """Those on an image that cannot be read are left out, and the cause is noted in `problems`."""
+    due, images = list(dict.fromkeys(sites)), {image.id: image for image in study.images()}
+    weights = shipped_card().digest
+    tasks = [Task(images[site.image_id], (site.position, site.correction, weights)) for site in due]
+    measured = run_batch(study, Method("Measuring spines", 2, _measure), tasks, problems, progress)
+    return {due[place]: _unpacked(arrays, due[place].correction) for place, arrays in measured}
 
 
 def _measure(file: Path, image: Image, inputs: Sequence[Any]) -> list[Arrays]:
-    ((places, paths, settings),) = inputs
-    channels, voxel_um = read_channels(file, image), image.voxel_um
-    lines: list[Centreline] = []
-    for path in paths:
-        lines.append(Centreline(path * voxel_um, lines))
-    stacks = list(map(np.asarray, channels.values()))
-    found = measure_spines(stacks, image.channel, voxel_um, np.array(places), lines, *settings)
-    columns = {
-        "head_diameter_um": found.head_diameter_um,
-        "shaft_distance_um": found.shaft_distance_um,
-        "doubts": found.doubts,
+    positions, corrections, _ = zip(*inputs, strict=True)
+    channels = read_channels(file, image)
+    if len(inputs) >= _READ_WHOLE_FROM:
+        channels = {name: np.asarray(stack) for name, stack in channels.items()}
+    own = list(channels)[image.channel]
+    shapes = measure_spines(channels, own, image.voxel_um, np.array(positions), corrections)
+    return list(map(_packed, shapes))
+
+
+def _packed(shape: Shape) -> Arrays:
+    outline = shape.outline
+    numbers = (outline.head, shape.found_flags, shape.shaft_diameter_um, shape.blur_um)
+    return {
+        "polygon": outline.polygon.astype(np.float32),
+        "axis": np.column_stack([outline.axis, outline.widths]),
+        "numbers": np.array([*numbers, shape.picture_pixel_um]),
+        "picture": shape.picture,
+        "channel": np.frombuffer(shape.channel.encode(), np.uint8),
+        **{_LIGHT + name: np.array(light) for name, light in shape.lights.items()},
     }
-    for number, name in enumerate(channels):
-        columns[f"head_to_shaft_{name}"] = found.head_to_shaft[:, number]
-        columns[f"head_brightness_{name}"] = found.head_brightness[:, number]
-        columns[f"{SATURATED}{name}"] = found.saturated[:, number]
-    return [columns]
+
+
+def _unpacked(arrays: Arrays, correction: Correction) -> Shape:
+    head, flags, shaft_um, blur_um, pixel_um = arrays["numbers"].tolist()
+    outline = Outline(arrays["polygon"], arrays["axis"][:, :3], arrays["axis"][:, 3], int(head))
+    lights = {
+        name.removeprefix(_LIGHT): Light(*values.tolist())
+        for name, values in arrays.items()
+        if name.startswith(_LIGHT)
+    }
+    channel, picture = arrays["channel"].tobytes().decode(), arrays["picture"]
+    return Shape(
+        outline, Flag(int(flags)), correction, shaft_um, blur_um, channel, lights, picture, pixel_um
+    )
