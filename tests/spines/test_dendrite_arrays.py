@@ -6,7 +6,6 @@ from scipy.spatial import KDTree
 
 from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.spines.centrelines import NO_DENDRITE, Centreline, assign, distances_along
-from napari_pnn.spines.measures import Doubt, measure_spines
 from napari_pnn.spines.proposing import propose
 from napari_pnn.spines.tracing import in_focus, trace, with_waypoint
 from tests.spines.scenes import SHAPE, UPPER, VOXEL, draw, recorded
@@ -35,16 +34,6 @@ def test_proposals_cover_the_simulated_dendrites_and_little_else(scene):
     proposed = np.vstack(propose(scene.stack, voxel)) * voxel
     assert (KDTree(proposed).query(scene.centrelines[0] * voxel)[0] < 1).mean() > 0.8
     assert (KDTree(np.vstack(scene.centrelines) * voxel).query(proposed)[0] < 1).mean() > 0.8
-
-
-def test_simulated_heads_larger_than_the_blur_are_measured_within_15_percent(scene):
-    scene, voxel = scene
-    lines = [Centreline(path * voxel) for path in scene.centrelines if len(path) > 1]
-    found = measure_spines([scene.stack], 0, voxel, scene.spines, lines, 3.5)
-    large = scene.head_diameters_um > 2.355 * 0.2
-    assert np.nanmedian(abs(found.head_diameter_um / scene.head_diameters_um - 1)[large]) < 0.15
-    true_distance, _ = KDTree(np.vstack(scene.centrelines) * voxel).query(scene.spines * voxel)
-    assert np.nanmedian(abs(found.shaft_distance_um - true_distance)) < 0.2
 
 
 def test_crossing_dendrites_are_proposed_straight_through():
@@ -91,40 +80,3 @@ def test_a_click_finds_the_plane_in_focus_and_its_place_among_the_waypoints():
     )
     for x, place in [(5, 0), (100, 1), (290, 2)]:
         assert with_waypoint(np.array(UPPER), VOXEL, np.array([4, 55, x]))[place, 2] == x
-
-
-def test_brightness_is_background_subtracted_and_relative_in_each_channel():
-    fill, marker, empty = (
-        recorded(draw(heads=[(30, 100, 1.0, 1)])),
-        recorded(draw(heads=[(30, 100, 1.0, 2)])) + 700,
-        recorded(draw(rows=[], heads=[(30, 100, 1.0, 1)])),
-    )
-    clean = draw(heads=[(30, 100, 1.0, 1)])[4]
-    expected = clean[29:32, 99:102].mean() / clean[50, 100]
-    lines, tip = [Centreline(UPPER * VOXEL)], np.array([(5, 25, 101)])
-    found = measure_spines([fill, marker, empty], 0, VOXEL, tip, lines, 3.5)
-    assert found.head_to_shaft[0, :2] == pytest.approx([expected, 2 * expected], rel=0.03)
-    assert np.isnan(found.head_to_shaft[0, 2])
-    assert found.head_brightness[0, 2] == pytest.approx(
-        1000 * clean[29:32, 99:102].mean(), rel=0.03
-    )
-    assert found.shaft_distance_um[0] == pytest.approx(2, abs=0.1)
-    assert found.head_diameter_um[0] == pytest.approx(1, rel=0.15)
-    assert found.doubts[0] == 0
-
-
-@pytest.mark.parametrize(
-    ("heads", "doubt"),
-    [
-        ([(30, 100, 0.15, 8)], Doubt.SMALLER_THAN_THE_BLUR),
-        ([(30, 100, 0.8, 8)], Doubt.SATURATED),
-        ([(30, 100, 0.8, 1), (30, 108, 0.8, 1)], Doubt.TOUCHES_A_NEIGHBOUR),
-        ([(49, 100, 0.8, 1)], Doubt.OVERLAPS_THE_SHAFT),
-        ([(3, 100, 0.8, 1)], Doubt.AT_THE_EDGE),
-        ([(30, 100, 0.8, 0)], Doubt.NO_CLEAR_HEAD),
-    ],
-)
-def test_what_cannot_be_trusted_is_flagged(heads, doubt):
-    stack, point = recorded(draw(heads=heads)), np.array([(4, *heads[0][:2])])
-    found = measure_spines([stack], 0, VOXEL, point, [Centreline(UPPER * VOXEL)], 3.5)
-    assert doubt in Doubt(int(found.doubts[0]))

@@ -169,7 +169,7 @@ def test_every_channel_is_measured(tmp_path):
         spine = analyse_spines(study, tmp_path / "out").tables.spines.iloc[0]
     fill, marker = spine.filter(like="head_to_shaft")
     assert marker > 3 * fill
-    assert spine["flags"].startswith("saturated in") and spine["flags"].endswith("2")
+    assert spine["flags"].endswith("saturated in channel 2") and "channel 1" not in spine["flags"]
 
 
 def test_steering_keeps_other_legs_reopens_and_is_undone(study):

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import napari_pnn as api
-from napari_pnn.cli import days, dendrites, options, pretrain, teaching
+from napari_pnn.cli import days, dendrites, options, pretrain, shapes, teaching
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.common.outcome import Outcome
@@ -28,6 +28,7 @@ def register(commands: options.Commands) -> None:
 
     teaching.register(group)
     dendrites.register(group)
+    shapes.register(group)
     days.register(group)
     pretrain.register(group)
 

@@ -1,5 +1,7 @@
 """Rebuild the shipped network that outlines spines, from simulation and from outlined images."""
 
+import hashlib
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +11,15 @@ import numpy as np
 import pandas as pd
 import torch
 from safetensors.numpy import save_file
+from skimage.io import imread
 from torch import Tensor, nn
 from torch.nn import functional
 
 from napari_pnn.detector.checkpoints import resume, save_checkpoint
+from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress, part, silent, track
 from napari_pnn.simulation.spine_shapes import log_uniform, simulate_scene, view
+from napari_pnn.spines.morphology.crops import resampled
 from napari_pnn.spines.morphology.network import (
     CROP,
     LAYERS,
@@ -23,8 +28,11 @@ from napari_pnn.spines.morphology.network import (
     forward,
     network_input,
 )
+from napari_pnn.spines.morphology.outlines import find_outlines
+from napari_pnn.spines.morphology.types import MUSHROOM, TYPES, OutlinerCard, fit_types, type_sizes
 
 STEPS, SCENES = 10_500, 16_000
+_CREDIT = "Meng-De Gong, github.com/Meng-De-Gong/Dendritic-Spine-Analyzer-YOLO11- (MIT)"
 _BATCH = 24
 _REAL_SHARE = 0.2
 _EMPTY_SHARE = 0.03
@@ -45,6 +53,34 @@ class Example:
     is_real: bool
 
 
+def pretrain_outliner(
+    folder: Path, out: Path, steps: int = STEPS, scenes: int = SCENES, progress: Progress = silent
+) -> None:
+    """Write the weights and their card into `out`. A stopped run resumes."""
+    train_outliner(list(outlined_examples(folder)), out, steps, scenes, part(progress, 0, 0.98))
+    write_card(folder, out, scenes)
+
+
+def write_card(folder: Path, out: Path, scenes: int = SCENES) -> None:
+    """It holds the classifier of types, fitted to the network's own outlines."""
+    outlines, types = [], []
+    for image, _, rows, pixel_um in _outlined_images(folder):
+        voxel_um, points = np.array([1, pixel_um, pixel_um]), np.insert(rows[["y", "x"]], 0, 0, 1)
+        findings = find_outlines(image[None], voxel_um, points, out)
+        for found, name in zip(findings, rows["type"].replace("ball", MUSHROOM), strict=True):
+            if found.outline:
+                outlines.append(found.outline)
+                types.append(name)
+    weights = fit_types(type_sizes(outlines), np.array(types)[:, None] == TYPES)
+    card = OutlinerCard(
+        digest=hashlib.sha256((out / "weights.safetensors").read_bytes()).hexdigest()[:12],
+        data=f"{scenes} simulated spines, and {len(types)} real ones with outlines and types",
+        credit=_CREDIT,
+        type_weights=weights.round(3).tolist(),
+    )
+    (out / "card.json").write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+
 def train_outliner(
     real: list[Example],
     out: Path,
@@ -52,9 +88,9 @@ def train_outliner(
     scenes: int = SCENES,
     progress: Progress = silent,
 ) -> None:
-    """Write `weights.safetensors` into `out`. A stopped run resumes."""
     simulated = [
-        simulated_example(seed) for seed in track(range(scenes), part(progress, 0, 0.1), "Simulating")
+        simulated_example(seed)
+        for seed in track(range(scenes), part(progress, 0, 0.1), "Simulating")
     ]
     torch.manual_seed(0)
     torch.set_flush_denormal(True)  # numbers next to zero slow a CPU severalfold
@@ -66,26 +102,36 @@ def train_outliner(
         rng = np.random.default_rng([1, step])
         sources = [real if rng.random() < _REAL_SHARE else simulated for _ in range(_BATCH)]
         batch = [_sample(rng, source[rng.integers(len(source))]) for source in sources]
-        inputs, *targets = (torch.from_numpy(np.array(p, np.float32)) for p in zip(*batch, strict=True))
+        inputs, *targets = (
+            torch.from_numpy(np.array(p, np.float32)) for p in zip(*batch, strict=True)
+        )
         _loss(network(inputs.permute(0, 3, 1, 2)), *targets).backward()
         optimiser.descend(_LEARNING_RATE * min((step + 1) / 50, 1, 1.4 * (1 - step / steps)))
         if step % 250 == 249:
             save_checkpoint(checkpoint, run, step + 1, network, optimiser)
+    out.mkdir(parents=True, exist_ok=True)
     save_file(network.for_numpy(), out / "weights.safetensors")
     checkpoint.unlink(missing_ok=True)
 
 
-def outlined_examples(folder: Path, pixel_um: float) -> Iterator[Example]:
+def _outlined_images(folder: Path) -> Iterator[tuple[np.ndarray, np.ndarray, pd.DataFrame, float]]:
     """From `images/`, `masks/` and a `points.csv` whose `mask` is each spine's value in those."""
-    for name, rows in pd.read_csv(folder / "points.csv").groupby("image"):
-        image = cv2.imread(str(folder / "images" / str(name)), cv2.IMREAD_GRAYSCALE)
-        masks = cv2.imread(str(folder / "masks" / str(name)), cv2.IMREAD_UNCHANGED)
-        assert image is not None and masks is not None
+    pixel_um = json.loads((folder / "scoring.json").read_bytes())["pixel_um"]
+    table = pd.read_csv(folder / "points.csv")
+    if missing := {"image", "y", "x", "mask", "type"}.difference(table):
+        raise InputError(f"{folder / 'points.csv'}: has no column {min(missing)!r}")
+    for name, rows in table.groupby("image"):
+        image, masks = (imread(folder / kind / str(name)) for kind in ("images", "masks"))
+        yield image, masks, rows, pixel_um
+
+
+def outlined_examples(folder: Path) -> Iterator[Example]:
+    for image, masks, rows, pixel_um in _outlined_images(folder):
         for y, x, number in rows[["y", "x", "mask"]].to_numpy():
             scale = PIXEL_UM / pixel_um
             cut = np.array([[scale, 0, x - scale * _MIDDLE], [0, scale, y - scale * _MIDDLE]])
             layers = np.dstack([image / 255, masks == number, masks > 0]).astype(np.float32)
-            light, spine, any_spine = cv2.split(_warp(layers, cut, _SOURCE))
+            light, spine, any_spine = cv2.split(resampled(layers, cut, (_SOURCE, _SOURCE)))
             # The shaft is not outlined: it is where the brightest light touches the spine.
             rim = (cv2.dilate(spine, np.ones((5, 5))) > 0.5) & (any_spine < 0.3)
             if not rim.any() or not (level := light[rim].max()):
@@ -105,13 +151,18 @@ def simulated_example(seed: int) -> Example:
     seen = view(scene, 2 * _SOURCE, PIXEL_UM / 2, focus_um, blur_z_um)
     # A stack gives both; a single image is a plane or a projection.
     kind = rng.choice(3, p=[0.35, 0.25, 0.4])
-    light = [seen.projection if kind == 2 else seen.in_focus, seen.in_focus if kind == 1 else seen.projection]
+    light = [
+        seen.projection if kind == 2 else seen.in_focus,
+        seen.in_focus if kind == 1 else seen.projection,
+    ]
     if rng.random() < 0.4:  # a stain that fills the cell until it is opaque, or its membrane
         power = rng.uniform(0.1, 0.8)
         light = [(one / one.max()) ** power for one in light]
     layers = np.dstack([*light, seen.spine, seen.shaft]).astype(np.float32)
     layers = cv2.resize(layers, (_SOURCE, _SOURCE), interpolation=cv2.INTER_AREA)
-    base, head, tip = ((p - spine.head)[:0:-1] / PIXEL_UM + _MIDDLE for p in (spine.base, spine.head, spine.tip))
+    base, head, tip = (
+        (p - spine.head)[:0:-1] / PIXEL_UM + _MIDDLE for p in (spine.base, spine.head, spine.tip)
+    )
     mask = layers[..., 2]
     depth = cv2.distanceTransform((mask > 0.5).astype(np.uint8), cv2.DIST_L2, 3)
     thickest = _centroid((depth >= 0.9 * depth.max()) * mask)
@@ -123,12 +174,9 @@ def simulated_example(seed: int) -> Example:
 
 def _centroid(weights: np.ndarray) -> np.ndarray:
     sums = cv2.moments(weights.astype(np.float32))
-    return np.array([sums["m10"], sums["m01"]]) / sums["m00"] if sums["m00"] else np.full(2, _MIDDLE)
-
-
-def _warp(layers: np.ndarray, to_source: np.ndarray, size: int) -> np.ndarray:
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(layers, to_source, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return (
+        np.array([sums["m10"], sums["m01"]]) / sums["m00"] if sums["m00"] else np.full(2, _MIDDLE)
+    )
 
 
 def _sample(rng: np.random.Generator, example: Example) -> tuple[np.ndarray, ...]:
@@ -142,14 +190,19 @@ def _sample(rng: np.random.Generator, example: Example) -> tuple[np.ndarray, ...
         around = layers[y - 7 : y + 8, x - 7 : x + 8]
         if (around[..., 1] * (around[..., 3] == 0)).max() == 0:
             point, layers[..., 2] = place, 0
-    angle, zoom = rng.uniform(0, 2 * np.pi), np.exp(rng.normal(0, 0.17 if example.is_real else 0.08))
+    angle, zoom = (
+        rng.uniform(0, 2 * np.pi),
+        np.exp(rng.normal(0, 0.17 if example.is_real else 0.08)),
+    )
     stretch = np.exp(rng.normal(0, 0.1 if example.is_real else 0.04))
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     axes = zoom * np.diag([stretch, rng.choice([-1, 1]) / stretch]) @ turn
     corner = point - axes @ np.full(2, (CROP - 1) / 2)
-    layers = _warp(layers, np.column_stack([axes, corner]), CROP)
+    layers = resampled(layers, np.column_stack([axes, corner]), (CROP, CROP))
     light = np.ascontiguousarray(layers[..., :2])
-    light, blur_um = _degraded(rng, light) if example.is_real else _imaged(rng, light, layers[..., 2])
+    light, blur_um = (
+        _degraded(rng, light) if example.is_real else _imaged(rng, light, layers[..., 2])
+    )
     base = np.linalg.solve(axes, example.base - corner)
     return network_input(light), layers[..., 2:], base, np.log(blur_um / USUAL_BLUR_UM)
 
@@ -162,7 +215,9 @@ def _resized(light: np.ndarray, size: int, how: int = cv2.INTER_LINEAR) -> np.nd
     return cv2.resize(light, (size, size), interpolation=how)
 
 
-def _imaged(rng: np.random.Generator, light: np.ndarray, spine: np.ndarray) -> tuple[np.ndarray, float]:
+def _imaged(
+    rng: np.random.Generator, light: np.ndarray, spine: np.ndarray
+) -> tuple[np.ndarray, float]:
     """Through some microscope, and whatever was done to the image afterwards."""
     is_single = np.array_equal(light[..., 0], light[..., 1])
     blur_um = 0.04 + 0.27 * rng.random() ** 1.3
@@ -171,7 +226,9 @@ def _imaged(rng: np.random.Generator, light: np.ndarray, spine: np.ndarray) -> t
     # Nobody marks a spine that is lost in the noise.
     contrast = max(own / (light.max() + 1e-9), 0.03) if own else 0.2
     if rng.random() < 0.5:  # haze
-        light += rng.uniform(0, 0.4) * _resized(_blurred(_resized(light, CROP // 4), blur_um * 0.8), CROP)
+        light += rng.uniform(0, 0.4) * _resized(
+            _blurred(_resized(light, CROP // 4), blur_um * 0.8), CROP
+        )
     light /= light.max() + 1e-9
     mottle = _resized(rng.standard_normal((5, 5), np.float32), CROP, cv2.INTER_CUBIC)[..., None]
     light += log_uniform(rng, 0.004, min(contrast, 0.15)) * np.exp(rng.uniform(0, 0.4) * mottle)
@@ -223,12 +280,18 @@ class _Network(nn.Module):
         super().__init__()
         self.convolutions = nn.ModuleDict(
             {
-                name: nn.Conv2d(inputs, outputs, kernel, stride, int(kernel > 1), bias=name == "maps")
+                name: nn.Conv2d(
+                    inputs, outputs, kernel, stride, int(kernel > 1), bias=name == "maps"
+                )
                 for name, (inputs, outputs, kernel, stride) in LAYERS.items()
             }
         )
         self.norms = nn.ModuleDict(
-            {name: nn.BatchNorm2d(one.outputs, momentum=0.02) for name, one in LAYERS.items() if name != "maps"}
+            {
+                name: nn.BatchNorm2d(one.outputs, momentum=0.02)
+                for name, one in LAYERS.items()
+                if name != "maps"
+            }
         )
         with torch.no_grad():  # most pixels are not the spine
             self.get_parameter("convolutions.maps.bias")[:4] = -4
@@ -249,13 +312,15 @@ class _Network(nn.Module):
             if name in self.norms:
                 layer = nn.utils.fuse_conv_bn_eval(layer, self.norms[name])  # type: ignore[type-var, arg-type]
             weight, bias = (layer.get_parameter(one).detach() for one in ("weight", "bias"))
-            tensors[f"{name}.weight"] = weight.permute(2, 3, 1, 0).flatten(0, 2).contiguous().numpy()
+            tensors[f"{name}.weight"] = (
+                weight.permute(2, 3, 1, 0).flatten(0, 2).contiguous().numpy()
+            )
             tensors[f"{name}.bias"] = bias.numpy()
         return tensors
 
 
 class _Muon(torch.optim.Optimizer):
-    """Momentum made orthogonal for kernels (Jordan et al. 2024), and scaled by its size for the rest.
+    """Muon: momentum made orthogonal for kernels, and scaled by its size for the rest.
 
     It needs far fewer steps than Adam. torch's own takes no kernels, and is slow on a CPU.
     """

@@ -103,7 +103,9 @@ def simulate_scene(rng: np.random.Generator) -> Scene:
 
 def view(scene: Scene, size: int, pixel_um: float, focus_um: float, blur_z_um: float) -> View:
     """With the focus at the depth `focus_um`; the projection has every body in its own focus."""
-    corner = np.append(scene.spine.head * (0, 1, 1) - (-focus_um, *[(size - 1) / 2 * pixel_um] * 2), 0)
+    corner = np.append(
+        scene.spine.head * (0, 1, 1) - (-focus_um, *[(size - 1) / 2 * pixel_um] * 2), 0
+    )
     shaft = _chords(scene.shaft - corner, size, pixel_um)
     spine = _chords(scene.spine.balls - corner, size, pixel_um)
     light = np.zeros((2, size, size), np.float32)
@@ -168,7 +170,7 @@ def _spine(rng: np.random.Generator, root: np.ndarray, turn: float, roughness: f
 
 @numba.njit(cache=True)
 def _chords(balls: np.ndarray, size: int, pixel_um: float) -> np.ndarray:
-    """The depths at which each pixel's ray enters and leaves the body; where it misses, 9 and -9."""
+    """The depths at which each pixel's ray enters and leaves the body, or else 9 and -9."""
     chords = np.empty((2, size, size), np.float32)
     chords[0], chords[1] = 9, -9
     for n in range(len(balls)):

@@ -19,7 +19,7 @@ _HEAD_UM, _HEAD_REACH_UM = 0.18, 0.5  # some labs mark the tip
 @dataclass(frozen=True)
 class Crop:
     planes: np.ndarray
-    """(z, y, x). Closely spaced planes show the same head, so each is a mean with its neighbours."""
+    """(z, y, x). Closely spaced planes show the same head, so they are averaged."""
     depths_um: np.ndarray
     centre_um: np.ndarray
     """y, x in the image."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_pnn.spines.morphology.crops import Crop
 from napari_pnn.spines.morphology.network import CROP
-from napari_pnn.spines.morphology.outlines import Finding, Outline, filled, find_outlines
+from napari_pnn.spines.morphology.outlines import Finding, Outline, distances_from, filled, find_outlines
 
 FWHM_PER_SIGMA = 2.355
 _LEAST_CONFIDENCE = 0.45
@@ -20,7 +20,6 @@ _CORE_UM = 0.15
 _CLIPPED_SHARE = 0.1
 _PICTURE = np.s_[8:-8, 8:-8]
 _CHANCE_SPREADS, _SHARE_OF_BRIGHTEST = 3, 0.25
-_GRID = np.indices((CROP, CROP), np.float32)
 
 
 class Flag(IntFlag):
@@ -140,7 +139,9 @@ def measure_spines(
         flags = _flags(found, np.subtract(stack.shape[1:], 1) * voxel_um[1:])
         outline = (found.outline or _stand_in(place)).corrected(*correction)
         crops = {
-            name: found.crop if name == own else Crop.around(one, voxel_um, place, found.crop.pixel_um)
+            name: found.crop
+            if name == own
+            else Crop.around(one, voxel_um, place, found.crop.pixel_um)
             for name, one in channels.items()
         }
         has_head = correction.head_diameter_um is not None or not flags & NO_HEAD
@@ -199,7 +200,7 @@ class _LightMeter:
     def __init__(self, found: Finding, outline: Outline) -> None:
         crop, blur_px = found.crop, found.blur_um / found.crop.pixel_um
         self._found, self._head = found, outline.axis[outline.head]
-        from_head = np.hypot(*(_GRID - crop.from_image(self._head[1:])[:, None, None].astype("f4")))
+        from_head = distances_from(crop.from_image(self._head[1:]))
         self._core = from_head <= max(_CORE_UM / crop.pixel_um, from_head.min())
         self._inside = filled(crop.from_image(outline.polygon), (CROP, CROP))
         self._inside |= from_head == from_head.min()

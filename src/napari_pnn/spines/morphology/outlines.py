@@ -66,8 +66,7 @@ class Outline:
     @cached_property
     def head_callipers(self) -> np.ndarray:
         """(2, 2) y, x: the ends of the head's diameter."""
-        down, right = _unit(self.axis[-1, 1:] - self.axis[max(self.head - 8, 0), 1:])
-        return self.axis[self.head, 1:] + np.outer((-1, 1), (right, -down)) * self.widths[self.head] / 2
+        return self.axis[self.head, 1:] + np.outer((-0.5, 0.5), self._head_frame[1] * self.widths[self.head])
 
     def corrected(
         self,
@@ -76,32 +75,52 @@ class Outline:
         head_diameter_um: float | None = None,
     ) -> Self:
         """With the base or the tip moved to a y, x, or the head widened. The outline follows."""
-        if base is None and tip is None and head_diameter_um is None:
-            return self
-        nodes, widths = np.arange(len(self.axis)), self.widths
-        nearest = np.linalg.norm(self.polygon[:, None] - self.axis[:, 1:], axis=2).argmin(axis=1)
-        moves = np.zeros((len(nodes), 2))
-        if base is not None:
-            moves += np.outer(np.interp(nodes, (0, self.head), (1, 0)), base - self.axis[0, 1:])
-        if tip is not None:  # the head goes with its tip
-            moves += np.outer(np.interp(nodes, (0, self.head), (0, 1)), tip - self.axis[-1, 1:])
-        polygon = self.polygon + moves[nearest]
-        axis = self.axis + np.insert(moves, 0, 0, axis=1)
-        if head_diameter_um is not None:
-            neck_end = np.searchsorted(self.along_um, self.neck_length_um)
-            ramp = min(neck_end, self.head - 1), min(neck_end + 3, self.head)
-            factors = np.interp(nodes, ramp, (1, head_diameter_um / self.head_diameter_um))
-            across = _unit(np.diff(self.head_callipers, axis=0)[0])
-            aside = (polygon - axis[nearest, 1:]) @ across
-            polygon = polygon + np.outer(aside * (factors[nearest] - 1), across)
-            widths = widths * factors
-        return replace(self, polygon=polygon, axis=axis, widths=widths)
+        outline = self
+        if base is not None or tip is not None:
+            ends = self.axis[0, 1:] if base is None else base, self.axis[-1, 1:] if tip is None else tip
+            outline = outline._stretched(*np.array(ends))
+        return outline if head_diameter_um is None else outline._widened(head_diameter_um)
+
+    def _stretched(self, base: np.ndarray, tip: np.ndarray) -> Self:
+        """Turned and stretched between new ends. The head stays where it was, as far as it can."""
+        old_base, head, old_tip = self.axis[[0, self.head, -1], 1:]
+        old, new = _frame(old_tip - old_base), _frame(tip - base)
+        old_um, new_um = (max(np.linalg.norm(v), 0.01) for v in (old_tip - old_base, tip - base))
+        beyond_um = np.clip((old_tip - head) @ old[0], 0.05 * old_um, 0.95 * old_um)
+        kept_um = min(np.clip((tip - head) @ new[0], beyond_um / 2, 1.5 * beyond_um), 0.7 * new_um)
+        knots = (-9, 0, old_um - beyond_um, old_um, old_um + 9)
+        moved = (-9, 0, new_um - kept_um, new_um, new_um + 9)
+
+        def placed(points: np.ndarray) -> np.ndarray:
+            along, aside = old @ (points - old_base).T
+            return base + np.column_stack([np.interp(along, knots, moved), aside]) @ new
+
+        axis = np.column_stack([self.axis[:, 0], placed(self.axis[:, 1:])])
+        return replace(self, polygon=placed(self.polygon), axis=axis)
+
+    def _widened(self, head_diameter_um: float) -> Self:
+        neck_end = np.searchsorted(self.along_um, self.neck_length_um) - 1
+        ramp = neck_end, min(neck_end + 3, self.head)
+        ratio = head_diameter_um / self.head_diameter_um
+        factors = np.interp(range(len(self.axis)), ramp, (1, ratio))
+        along, across = self._head_frame
+        offsets = self.polygon[:, None] - self.axis[:, 1:]
+        level = np.abs(offsets @ along).argmin(axis=1)
+        aside = (self.polygon - self.axis[level, 1:]) @ across
+        polygon = self.polygon + np.outer(aside * (factors[level] - 1), across)
+        return replace(self, polygon=polygon, widths=self.widths * factors)
+
+    @cached_property
+    def _head_frame(self) -> np.ndarray:
+        return _frame(self.axis[-1, 1:] - self.axis[max(self.head - 8, 0), 1:])
 
     def voxels(self, shape: Sequence[int], voxel_um: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The indices of the voxels within it. The plane nearest to the axis is always among them."""
+        """The indices of the voxels within it, on the plane nearest to the axis at least."""
         low = np.maximum(np.floor(self.polygon.min(axis=0) / voxel_um[1:]), 0).astype(int)
         high = np.minimum(np.ceil(self.polygon.max(axis=0) / voxel_um[1:]) + 1, shape[1:])
-        pixels = np.argwhere(filled(self.polygon / voxel_um[1:] - low, (high - low).astype(int))) + low
+        pixels = (
+            np.argwhere(filled(self.polygon / voxel_um[1:] - low, (high - low).astype(int))) + low
+        )
         apart = np.linalg.norm((pixels * voxel_um[1:])[:, None] - self.axis[:, 1:], axis=2)
         nearest = apart.argmin(axis=1)
         half_um = np.sqrt(np.maximum(self.widths[nearest] ** 2 / 4 - apart.min(axis=1) ** 2, 0))
@@ -170,6 +189,21 @@ def _unit(vector: np.ndarray) -> np.ndarray:
     return vector / size if size > 1e-9 else np.eye(len(vector))[-1]
 
 
+def _frame(along: np.ndarray) -> np.ndarray:
+    """Unit vectors of y, x: along this one, and across it."""
+    down, right = _unit(along)
+    return np.array([(down, right), (right, -down)])
+
+
+def _to_edge(pixel: np.ndarray) -> float:
+    return np.minimum(pixel, CROP - 1 - pixel).min()
+
+
+def distances_from(pixel: np.ndarray) -> np.ndarray:
+    """Of each of a crop's pixels."""
+    return cv2.magnitude(*(_GRID - pixel[:, None, None].astype(np.float32)))
+
+
 def _centroid(weights: np.ndarray) -> np.ndarray:
     return (_GRID * weights).sum(axis=(1, 2)) / weights.sum()
 
@@ -210,8 +244,7 @@ def outline_of(spine: np.ndarray, base: np.ndarray, pixel_um: float) -> Outline:
     The map is turned until the spine stands upright. Each row then gives a width and a middle.
     """
     pixels = np.argwhere(spine > 0.15)
-    along = _unit(np.average(pixels - base, axis=0, weights=spine[tuple(pixels.T)]))
-    frame = np.array([along, (along[1], -along[0])]) / _FINE
+    frame = _frame(spine[tuple(pixels.T)] @ (pixels - base)) / _FINE
     extent = (pixels - base) @ frame.T * _FINE**2
     low = np.floor(np.minimum(extent.min(axis=0), 0)) - 2 * _FINE
     shape = (np.maximum(extent.max(axis=0), 0) - low).astype(int) + 2 * _FINE
@@ -239,7 +272,9 @@ def outline_of(spine: np.ndarray, base: np.ndarray, pixel_um: float) -> Outline:
     widths = np.maximum(widths, _THINNEST_UM)
 
     nodes = np.linspace(0, last, _NODES)
-    path = np.column_stack([nodes * (last + 0.5) / last, np.interp(nodes, range(last + 1), middles)])
+    path = np.column_stack(
+        [nodes * (last + 0.5) / last, np.interp(nodes, range(last + 1), middles)]
+    )
     widths = np.interp(nodes, range(last + 1), widths)
     outer = round(_HEAD_FROM * _NODES)
     head = min(outer + int(widths[outer:].argmax()), _NODES - 2)
@@ -263,15 +298,22 @@ def _shaft(crop: Crop, shaft: np.ndarray, base: np.ndarray, depth_um: float) -> 
     if inside.all():
         return None
     inward = cv2.distanceTransform(inside, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    from_base = np.hypot(*(_GRID - base[:, None, None].astype(np.float32)))
+    from_base = distances_from(base)
     centre = np.array(np.unravel_index((inward - 0.5 * from_base).argmax(), inward.shape))
     radius = inward[tuple(centre)]
     if not radius or (from_base[tuple(centre)] - radius) * crop.pixel_um > _WIDEST_GAP_UM:
         return None
-    near = np.hypot(*(_GRID - centre[:, None, None].astype(np.float32))) < 1 / crop.pixel_um
+    from_centre = distances_from(centre)
+    near = from_centre < 1 / crop.pixel_um
     ridge = near & (inward > 0.6 * radius) & (inward > cv2.dilate(inward, np.ones((3, 3))) - 0.5)
     ridge[tuple(centre)] = True
-    is_whole = np.minimum(centre, CROP - 1 - centre).min() >= radius - 1
+    is_whole = _to_edge(centre) >= radius - 1
+    if not is_whole:  # with one side out of view, the middle is where it is brightest
+        light = cv2.blur(crop.planes.max(axis=0), (5, 5))
+        light = (light - light.min()) * (from_centre < radius)
+        ridge = (light >= 0.96 * light.max()) & (from_centre < radius)
+        centre, radius = _centroid(ridge), inward[ridge].mean()
+        is_whole = _to_edge(centre) >= 3
     diameter_um = 2 * inward[ridge].mean() * crop.pixel_um if is_whole else np.nan
     share = np.minimum(inward / radius, 1)
     depth_um = crop.summit(crop.planes[:, ridge].mean(axis=1), depth_um)
@@ -286,7 +328,9 @@ def _tilted(outline: Outline, shaft: Shaft) -> Outline:
     radius_um = np.fmax(shaft.diameter_um / 2, aside_um)
     outward = _unit(axis[0, 1:] - shaft.centre[1:])
     rise = _unit(np.array([head[0] - shaft.centre[0], abs((head - shaft.centre)[1:] @ outward)]))
-    base_um = shaft.centre[0] + np.clip(radius_um * rise[0], *sorted((0, head[0] - shaft.centre[0])))
+    base_um = shaft.centre[0] + np.clip(
+        radius_um * rise[0], *sorted((0, head[0] - shaft.centre[0]))
+    )
     move = np.insert(outward * min(radius_um * rise[1] - aside_um, 0), 0, base_um - head[0])
     axis += np.outer(np.interp(range(len(axis)), (0, outline.head), (1, 0)), move)
     return replace(outline, axis=axis)

@@ -32,9 +32,13 @@ from napari_pnn.workflows.spines.layout import Census
 Row = dict[str, Any]
 MANUAL, AUTOMATIC = "manual", "automatic"
 HEAD_TO_SHAFT, HEAD_BRIGHTNESS = "head_to_shaft_", "head_brightness_"
-MEAN_BRIGHTNESS, POSITIVE = "mean_brightness_", "positive_"
-CHANNEL_COLUMNS = (HEAD_TO_SHAFT, HEAD_BRIGHTNESS, MEAN_BRIGHTNESS, POSITIVE)
+MEAN_BRIGHTNESS, THRESHOLD, POSITIVE = "mean_brightness_", "brightness_threshold_", "is_positive_"
+CHANNEL_COLUMNS = (HEAD_TO_SHAFT, HEAD_BRIGHTNESS, MEAN_BRIGHTNESS, THRESHOLD, POSITIVE)
 """Each is followed by a channel's name."""
+OUTLINE_COLUMNS = (
+    *(f"{part}_{axis}_px" for part in ("base", "head", "tip") for axis in "zyx"),
+    "outline_px",
+)
 
 _SAME_SPINE_UM = 0.6
 _READ_WHOLE_FROM = 20  # spines; for fewer, only their surroundings are read from a large file
@@ -85,16 +89,12 @@ class SpineShapes:
         """A person's choice wins."""
         return point.tag or self.types.get(self.sites[point.id], "")
 
-    def row_of(self, point: Point) -> Row:
-        row = self.row_at(self.sites[point.id])
-        return row | {"type": point.tag, "type_source": MANUAL} if point.tag else row
-
     def row_at(self, site: Site) -> Row:
         """`flags` is a list here."""
         name, shape = self.types.get(site, ""), self.shapes.get(site)
         row: Row = {"type": name, "type_source": name and AUTOMATIC, "automatic_type": name}
         if shape is None:
-            return row | {"flags": ["not measured"], "in_averages": False}
+            return row | {"shape_corrected": False, "flags": ["not measured"], "in_averages": False}
         row |= shape.sizes(self.resolution_um)
         flags = shape.flags(self.resolution_um).words
         for channel, light in sorted(shape.lights.items()):
@@ -106,9 +106,14 @@ class SpineShapes:
             else:
                 row[MEAN_BRIGHTNESS + channel] = light.mean
                 if channel in self.thresholds:
+                    row[THRESHOLD + channel] = self.thresholds[channel]
                     row[POSITIVE + channel] = light.mean >= self.thresholds[channel]
         has_value = shape.has_head or shape.has_length
-        return row | {"shape_corrected": shape.is_corrected, "flags": flags, "in_averages": has_value}
+        return row | {
+            "shape_corrected": shape.is_corrected,
+            "flags": flags,
+            "in_averages": has_value,
+        }
 
     def outline_rows(self, image: Image, points: Iterable[Point]) -> Iterator[Row]:
         """In pixels. The outline is Well-Known Text, which has x before y."""
@@ -116,18 +121,18 @@ class SpineShapes:
             if (shape := self.shape_of(point)) and shape.is_outlined:
                 outline, voxel_um = shape.outline, image.voxel_um
                 polygon = shapely.Polygon((outline.polygon / voxel_um[1:])[:, ::-1]).simplify(0.05)
-                row: Row = {"id": point.id}
-                for part, node in (("base", 0), ("head", outline.head), ("tip", -1)):
-                    names = (f"{part}_{axis}_px" for axis in "zyx")
-                    row |= dict(zip(names, outline.axis[node] / voxel_um, strict=True))
-                yield row | {"outline_px": shapely.to_wkt(polygon, rounding_precision=2)}
+                nodes = outline.axis[[0, outline.head, -1]] / voxel_um
+                values = *nodes.flat, shapely.to_wkt(polygon, rounding_precision=2)
+                yield dict(zip(OUTLINE_COLUMNS, values, strict=True), id=point.id)
 
 
 def sites_of(study: Study, image: Image, points: Iterable[Point]) -> dict[int, Site]:
     """By id, each point with what a person corrected."""
     stored = {one.point_id: one for one in study.records(ShapeCorrection, image)}
     return {
-        point.id: Site(image.id, point.position, correction_in_um(image, point, stored.get(point.id)))
+        point.id: Site(
+            image.id, point.position, correction_in_um(image, point, stored.get(point.id))
+        )
         for point in points
     }
 
@@ -138,19 +143,24 @@ def correction_in_um(image: Image, point: Point, stored: ShapeCorrection | None)
     if stored is None or np.linalg.norm(moved) > _SAME_SPINE_UM:
         return Correction()
     base, tip = (at and tuple((at * pixel_um).tolist()) for at in (stored.base, stored.tip))
-    return Correction(base, tip, stored.head_diameter_px and stored.head_diameter_px * image.pixel_um)
+    return Correction(
+        base, tip, stored.head_diameter_px and stored.head_diameter_px * image.pixel_um
+    )
 
 
-def measure_censuses(
+def measure_places(
     study: Study, censuses: Sequence[Census], problems: list[str], progress: Progress
 ) -> SpineShapes:
     """The accepted and undecided points as corrected, and all that the model found, as it is."""
-    sites, found = {}, []
+    sites: dict[int, Site] = {}
+    found = []
     for census in censuses:
         image = census.layout.image
         sites |= sites_of(study, image, census.spines)
         found += [Site(image.id, position) for position in census.automatic or ()]
-    return SpineShapes.of(study, measure_sites(study, [*sites.values(), *found], problems, progress), sites)
+    return SpineShapes.of(
+        study, measure_sites(study, [*sites.values(), *found], problems, progress), sites
+    )
 
 
 def measure_sites(

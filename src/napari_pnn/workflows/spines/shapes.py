@@ -22,10 +22,10 @@ from napari_pnn.workflows.common.output import output_folder
 from napari_pnn.workflows.spines.layout import Census
 from napari_pnn.workflows.spines.measuring import (
     MANUAL,
-    POSITIVE,
+    THRESHOLD,
     SpineShapes,
     correction_in_um,
-    measure_censuses,
+    measure_places,
 )
 
 FEWEST_TO_LEARN_FROM = 10
@@ -42,14 +42,16 @@ def correct_spine(
     tip: Sequence[float] | None = None,
     head_diameter_um: float | None = None,
 ) -> None:
-    """Set its base or its tip, as y, x in pixels, or its head's diameter. This accepts a proposal."""
+    """Set its base or its tip, as y, x in pixels, or its head's diameter. That accepts it."""
     image = study.image(point.image_id)
     values: dict[str, object] = {"anchor": list(point.position[1:])}
     for name, place in (("base", base), ("tip", tip)):
         if place is not None:
             apart_um = np.linalg.norm(np.subtract(place, point.position[1:]) * image.voxel_um[1:])
             if not apart_um <= _FARTHEST_UM:
-                raise InputError(f"A spine's {name} must be within {_FARTHEST_UM:g} µm of its point.")
+                raise InputError(
+                    f"A spine's {name} must be within {_FARTHEST_UM:g} µm of its point."
+                )
             values[name] = list(map(float, place))
     if head_diameter_um is not None:
         if not _HEADS_UM[0] <= head_diameter_um <= _HEADS_UM[1]:
@@ -91,7 +93,11 @@ def learn_spine_types(study: Study, *, progress: Progress = silent) -> Outcome:
     points = [point for point in points if shapes.sites[point.id] in shapes.types]
     sizes = type_sizes([shapes.shapes[shapes.sites[point.id]].outline for point in points])
     tags = np.array([point.tag for point in points], object)
-    taught, others, chosen = sizes[np.isin(tags, TYPES)], sizes[tags == ""], tags[np.isin(tags, TYPES)]
+    taught, others, chosen = (
+        sizes[np.isin(tags, TYPES)],
+        sizes[tags == ""],
+        tags[np.isin(tags, TYPES)],
+    )
     if len(chosen) < FEWEST_TO_LEARN_FROM:
         raise InputError(
             f"Set the type of at least {FEWEST_TO_LEARN_FROM} measured spines first: "
@@ -128,7 +134,9 @@ def export_outlines(study: Study, out: str | Path, *, progress: Progress = silen
             for point in census.spines:
                 if (shape := shapes.shape_of(point)) and shape.is_outlined:
                     labels[shape.outline.voxels(size, image.voxel_um)] = point.id
-            write_tiff(output.draft / f"{image.name}.outlines.tif", labels, image.pixel_um, image.z_um)
+            write_tiff(
+                output.draft / f"{image.name}.outlines.tif", labels, image.pixel_um, image.z_um
+            )
     summary = f"The outlines of {counted(len(censuses), 'image')} are in {out}.{output.remark}"
     return Outcome(summary, problems)
 
@@ -167,7 +175,8 @@ def shape_methods(study: Study, spines: pd.DataFrame) -> list[str]:
     typed, corrected = (spines["type_source"] == MANUAL).sum(), spines["shape_corrected"].sum()
     if typed or corrected:
         sentences.append(f"A person set {typed:,} types and corrected {corrected:,} shapes.")
-    for channel, threshold in spines.attrs.get(POSITIVE, {}).items():
+    for column in spines.columns[spines.columns.str.startswith(THRESHOLD)]:
+        channel, threshold = column.removeprefix(THRESHOLD), spines[column].max()
         sentences.append(
             f"A spine was positive for {channel} if the mean within its outline was at least "
             f"{threshold:g} grey values above the local background."
@@ -186,4 +195,4 @@ def _measured(
     require_spines(study)
     with study.snapshot():
         censuses = [Census.of(study, image) for image in study.images()]
-    return censuses, measure_censuses(study, censuses, problems, progress)
+    return censuses, measure_places(study, censuses, problems, progress)

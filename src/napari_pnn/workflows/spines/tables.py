@@ -14,14 +14,21 @@ import numpy as np
 import pandas as pd
 
 from napari_pnn.spines.centrelines import NO_DENDRITE, Assignment
-from napari_pnn.spines.measures import UNUSABLE_SIZE, Doubt
+from napari_pnn.spines.morphology.types import TYPES
 from napari_pnn.stats.groups import ANIMAL, named
 from napari_pnn.stats.measures import Basis, Measure
-from napari_pnn.study.cache import Arrays
-from napari_pnn.study.records import Origin, Point, Position, Status
+from napari_pnn.study.records import Origin, Point, Status
 from napari_pnn.workflows.common.columns import LAB_SUFFIX, POSITION_COLUMNS, position_columns
 from napari_pnn.workflows.spines.layout import SHORTEST_UM, Census, Layout
-from napari_pnn.workflows.spines.measuring import SATURATED
+from napari_pnn.workflows.spines.measuring import (
+    CHANNEL_COLUMNS,
+    MANUAL,
+    MEAN_BRIGHTNESS,
+    OUTLINE_COLUMNS,
+    POSITIVE,
+    Site,
+    SpineShapes,
+)
 
 
 class Size(NamedTuple):
@@ -33,19 +40,31 @@ class Size(NamedTuple):
     label: str
 
 
-SIZES = (Size("head_diameter_um", "head_um", "Head diameter (µm)"),)
+SIZES = (
+    Size("head_diameter_um", "head_um", "Head diameter (µm)"),
+    Size("spine_length_um", "spine_length_um", "Spine length (µm)"),
+    Size("neck_length_um", "neck_length_um", "Neck length (µm)"),
+    Size("neck_width_um", "neck_width_um", "Neck width (µm)"),
+    Size("volume_um3", "volume_um3", "Spine volume (µm³)"),
+    Size(
+        "integrated_to_shaft", "integrated_to_shaft", "Integrated brightness over the shaft (µm²)"
+    ),
+    Size("shaft_diameter_um", "shaft_diameter_um", "Shaft diameter (µm)"),
+)
 SOURCES = {"reviewed": Basis.REVIEWED, "automatic": Basis.AUTOMATIC}
 SET_APART = "on no dendrite"
 BRANCH_ORDER = "branch_order"
 
 Row = dict[str, Any]
 _WHO = ("image", "animal", "group")
+_DENDRITE = ["image", "dendrite"]
 _MEASURES = ("dendrite", "position_um", *(size.column for size in SIZES), "shaft_distance_um")
 _POINT = ("reviewed", "counted", "dendrite_complete", "excluded", "id", "origin", "status", "score")
 _COUNTS = ("reviewed_count", "automatic_count", "accepted", "rejected", "undecided")
 _DENSITIES = ("length_um", "reviewed_per_um", "automatic_per_um", "reviewed_share")
 _FROM_SOMA = (BRANCH_ORDER, "soma_distance_um")
-_OTHERS = ("type", "flags", "in_averages", "complete", "tracing", "set_apart")
+_SHAPE = ("type", "type_source", "automatic_type", "shape_corrected", "flags", "in_averages")
+_OTHERS = (*_SHAPE, "complete", "tracing", "set_apart")
 _OURS = {
     *_WHO,
     *_MEASURES,
@@ -57,7 +76,7 @@ _OURS = {
     *_OTHERS,
 }
 _OURS |= {"images", "dendrites", "spines_per_um"}
-_FAMILIES = ("reviewed_", "automatic_", "head_to_shaft_", "head_brightness_")
+_FAMILIES = ("reviewed_", "automatic_", *CHANNEL_COLUMNS)
 _TRACING = {Origin.MANUAL: "manual", Origin.IMPORTED: "imported", Origin.MODEL: "checked"}
 
 
@@ -70,18 +89,19 @@ class SpineTables:
     dendrites: pd.DataFrame
     images: pd.DataFrame
     animals: pd.DataFrame
+    outlines: pd.DataFrame
+    """Of the `spines` that have one, by their `id`."""
 
     @classmethod
-    def of(
-        cls, censuses: Sequence[Census], measured: Mapping[int, Arrays], by: str | None = None
-    ) -> Self:
+    def of(cls, censuses: Sequence[Census], shapes: SpineShapes, by: str | None = None) -> Self:
         """With `by`, a column of images or dendrites, an animal has a row for each value."""
-        spines, automatic, dendrites, images = [], [], [], []
+        spines, automatic, dendrites, images, outlines = [], [], [], [], []
         for census in censuses:
             image = census.layout.image
             who = {"image": image.name, "animal": image.animal, "group": image.group}
             who |= _own_columns(image.extras)
-            own, found = _spine_rows(census, measured.get(image.id, {}))
+            own, found = _spine_rows(census, shapes)
+            outlines += [who | row for row in shapes.outline_rows(image, census.spines)]
             spines += [who | row for row in own]
             automatic += [who | row for row in found]
             dendrites += [who | row for row in dendrite_rows(census)]
@@ -91,9 +111,9 @@ class SpineTables:
         of_images = _own_names(images)
         own_names = list(dict.fromkeys([*of_images, *_own_names(dendrites)]))
         from_soma = _FROM_SOMA if any(census.layout.somata for census in censuses) else ()
-        others = sorted({name for one in measured.values() for name in one} - {"doubts"})
-        measures = [*_MEASURES, *(name for name in others if not name.startswith(SATURATED))]
-        first = (*_WHO, *measures, *from_soma, "type", "flags", "in_averages")
+        names = {name for row in (*spines, *automatic) for name in row}.difference(own_names)
+        channels = sorted(name for name in names if name.startswith(CHANNEL_COLUMNS))
+        first = (*_WHO, *_MEASURES, *channels, *from_soma, *_SHAPE)
         of_dendrites = (*_WHO, "dendrite", *_DENSITIES, *_COUNTS, "complete", "tracing", *from_soma)
         tables = cls(
             _table(spines, (*first, *_POINT, *POSITION_COLUMNS[1:]), own_names),
@@ -101,12 +121,12 @@ class SpineTables:
             _table(dendrites, of_dendrites, own_names),
             _table(images, (*_WHO, "complete", "set_apart"), of_images),
             pd.DataFrame(),
+            _table(outlines, (*_WHO, "id", *OUTLINE_COLUMNS), of_images),
         )
-        of_spines = {name: one for name, one in tables.measures.items() if one.item == "spine"}
-        shapes = _means(tables.dendrites, of_spines, ["image", "dendrite"])
+        new = {name: one for name, one in tables.measures.items() if name not in tables.dendrites}
         return replace(
             tables,
-            dendrites=tables.dendrites.assign(**shapes),
+            dendrites=tables.dendrites.assign(**_means(tables.dendrites, new, _DENDRITE)),
             images=tables._pooled(tables.images, ["image"]),
             animals=tables.animals_by(*filter(None, [by])),
         )
@@ -182,17 +202,41 @@ class SpineTables:
         for column, mean, label in SIZES:
             size = Measure(column, label, basis, "spine", sized, column, family="Spine size")
             yield mean, replace(size, is_primary=mean == SIZES[0].mean, shows_distribution=True)
-        typed = spines[spines["type"] != ""]
-        for name in sorted(typed["type"].unique()):
+        for column in spines.columns[spines.columns.str.startswith(POSITIVE)]:
+            name, channel = f"{column.removeprefix('is_')}_share", column.removeprefix(POSITIVE)
+            label = f"Share of spines positive for {channel}"
+            share = Measure(name, label, basis, "spine", spines, column, is_share=True)
+            yield name, replace(share, family=f"Positive for {channel}")
+        for column in spines.columns[spines.columns.str.startswith(MEAN_BRIGHTNESS)]:
+            label = f"Mean brightness of {column.removeprefix(MEAN_BRIGHTNESS)} in spines"
+            yield column, Measure(column, label, basis, "spine", sized, column, family="Channels")
+        yield from self._type_measures(source, density)
+
+    def _type_measures(self, source: str, density: Measure) -> Iterator[tuple[str, Measure]]:
+        """Shares are of the spines that have a type, and so add up to 1."""
+        typed, dendrites = self.counted(source).query("type != ''"), self.dendrites
+        lengths = dendrites["length_um"].where(dendrites[density.value].notna())
+        for name in dict.fromkeys([*TYPES, *sorted(typed["type"].unique())]):
             column, label = f"{name}_share", f"Share of {name} spines"
             items = typed.assign(**{f"{source}_{column}": typed["type"] == name})
-            share = Measure(column, label, basis, "spine", items, f"{source}_{column}")
+            share = Measure(column, label, density.basis, "spine", items, f"{source}_{column}")
             yield column, replace(share, family="Spine types", is_share=True)
+            counts = _aligned(dendrites, items.groupby(_DENDRITE)[share.value].sum()).fillna(0)
+            column, label = f"{name}_per_um", f"Density of {name} spines (per µm)"
+            items = dendrites.assign(**{f"{source}_{column}": counts / lengths})
+            own = replace(
+                density, name=column, label=label, items=items, value=f"{source}_{column}"
+            )
+            yield column, replace(own, family="Density by type", is_primary=False)
 
 
 def spine_measures(tables: SpineTables) -> list[Measure]:
-    """Those of which anything was measured."""
-    return [measure for measure in tables.measures.values() if len(measure.measured)]
+    """Those of which anything was measured, but for types that no spine has."""
+    return [
+        measure
+        for measure in tables.measures.values()
+        if len(rows := measure.measured) and (measure.is_primary or rows[measure.value].any())
+    ]
 
 
 def column_for(own: str) -> str:
@@ -232,40 +276,35 @@ def dendrite_rows(census: Census) -> Iterator[Row]:
         yield row
 
 
-def _spine_rows(census: Census, columns: Arrays) -> tuple[list[Row], list[Row]]:
+def _spine_rows(census: Census, shapes: SpineShapes) -> tuple[list[Row], list[Row]]:
     """Of the accepted and undecided points, and of what the model found."""
     layout, points, found = census.layout, census.spines, census.automatic or []
-    measures = {place: _measured(columns, n) for n, place in enumerate(census.places)}
-    own = _placed(layout, [p.position for p in points], layout.assign_points(points), measures)
-    automatic = _placed(layout, found, layout.assign(found), measures)
+    sites = [shapes.sites[point.id] for point in points]
+    own = _placed(layout, sites, layout.assign_points(points), shapes)
+    sites = [Site(layout.image.id, position) for position in found]
+    automatic = _placed(layout, sites, layout.assign(found), shapes)
     return (
         [_with_point(row, point) for row, point in zip(own, points, strict=True)],
         [row | {"reviewed": False, "counted": True} for row in automatic],
     )
 
 
-def _measured(columns: Arrays, n: int) -> Row:
-    """What the pixels say of one place. `flags` is a list here."""
-    row = {name: column[n].item() for name, column in columns.items()}
-    doubts = Doubt(row.pop("doubts", 0))
-    clipped = [name for name in columns if name.startswith(SATURATED) and row.pop(name)]
-    flags = (doubts & ~Doubt.SATURATED).words + sorted(clipped) if columns else ["not measured"]
-    is_usable = bool(columns) and not doubts & UNUSABLE_SIZE
-    return {"type": ""} | row | {"flags": flags, "in_averages": is_usable}
-
-
 def _placed(
-    layout: Layout, places: Sequence[Position], where: Assignment, measures: Mapping[Position, Row]
+    layout: Layout, sites: Sequence[Site], where: Assignment, shapes: SpineShapes
 ) -> Iterator[Row]:
-    for place, number, foot in zip(places, where.dendrite, where.foot, strict=True):
-        row = measures[place] | position_columns(layout.image, place)
+    for site, number, foot in zip(sites, where.dendrite, where.foot, strict=True):
+        row = shapes.row_at(site) | position_columns(layout.image, site.position)
         if number == NO_DENDRITE:
             row |= {"dendrite": None, "in_averages": False, "flags": [SET_APART, *row["flags"]]}
         else:
+            line, shape = layout.centrelines[number], shapes.shapes.get(site)
             row |= _dendrite_columns(layout, number, foot) | {
-                "position_um": layout.centrelines[number].along_um[foot],
+                "position_um": line.along_um[foot],
                 "dendrite_complete": layout.is_complete(layout.dendrites[number]),
             }
+            if shape and shape.has_head:
+                head = shape.outline.axis[shape.outline.head]
+                row["shaft_distance_um"] = np.linalg.norm(line.points - head, axis=1).min()
         yield row | {"flags": "; ".join(row["flags"])}
 
 
@@ -280,6 +319,7 @@ def _with_point(row: Row, point: Point) -> Row:
             "reviewed": point.status == Status.ACCEPTED,
             "counted": point.is_counted,
             "type": point.tag or row["type"],
+            "type_source": MANUAL if point.tag else row["type_source"],
             "in_averages": row["in_averages"] and not point.excluded,
         }
     )
@@ -306,6 +346,8 @@ def _table(rows: Sequence[Row], columns: Sequence[str], own_names: Sequence[str]
     """Even an empty table has the lab's own columns, so that all can be grouped alike."""
     whole = {name: "Int64" for name in columns if name in ("dendrite", BRANCH_ORDER, *_COUNTS)}
     real = {name: float for name in columns if name.endswith(("_um", "_um3", "_share"))}
+    real |= {name: float for name in columns if name in (size.column for size in SIZES)}
+    whole |= {name: "boolean" for name in columns if name.startswith(POSITIVE)}
     table = pd.DataFrame(rows, columns=list(dict.fromkeys([*columns, *own_names])))
     own = dict.fromkeys(own_names, object)
     return table.astype(whole | real | own).fillna(dict.fromkeys(own_names, ""))
