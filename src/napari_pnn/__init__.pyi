@@ -52,5 +52,9 @@ from .workflows.spines.editing import mark_dendrite_complete as mark_dendrite_co
 from .workflows.spines.editing import trace_dendrite as trace_dendrite
 from .workflows.spines.editing import trace_file as trace_file
 from .workflows.spines.proposing import propose_dendrites as propose_dendrites
+from .workflows.spines.shapes import correct_spine as correct_spine
+from .workflows.spines.shapes import export_outlines as export_outlines
+from .workflows.spines.shapes import learn_spine_types as learn_spine_types
+from .workflows.spines.shapes import set_positive_threshold as set_positive_threshold
 from .workflows.spines.swc_files import export_swc as export_swc
 from .workflows.spines.swc_files import import_swc as import_swc

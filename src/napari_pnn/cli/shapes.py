@@ -3,6 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
+import napari_pnn as api
 from napari_pnn.cli import options
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
@@ -26,18 +27,14 @@ def register(group: options.Commands) -> None:
 
 def _learn_types(args: Namespace, progress: Progress) -> Outcome:
     """Refit the classifier of spine types to the types that people set in a study."""
-    from napari_pnn.workflows.spines.shapes import learn_spine_types
-
     with options.open_study(args.study, args) as study:
-        return learn_spine_types(study, progress=progress)
+        return api.learn_spine_types(study, progress=progress)
 
 
 def _export_outlines(args: Namespace, progress: Progress) -> Outcome:
     """Write the outlines of a study's spines as label images."""
-    from napari_pnn.workflows.spines.shapes import export_outlines
-
     with options.open_study(args.study, args) as study:
-        return export_outlines(study, args.out, progress=progress)
+        return api.export_outlines(study, args.out, progress=progress)
 
 
 def _pretrain(args: Namespace, progress: Progress) -> Outcome:

@@ -10,7 +10,13 @@ import numpy as np
 
 from napari_pnn.spines.morphology.crops import Crop
 from napari_pnn.spines.morphology.network import CROP
-from napari_pnn.spines.morphology.outlines import Finding, Outline, distances_from, filled, find_outlines
+from napari_pnn.spines.morphology.outlines import (
+    Finding,
+    Outline,
+    distances_from,
+    filled,
+    find_outlines,
+)
 
 FWHM_PER_SIGMA = 2.355
 _LEAST_CONFIDENCE = 0.45

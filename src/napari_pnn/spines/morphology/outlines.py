@@ -66,7 +66,9 @@ class Outline:
     @cached_property
     def head_callipers(self) -> np.ndarray:
         """(2, 2) y, x: the ends of the head's diameter."""
-        return self.axis[self.head, 1:] + np.outer((-0.5, 0.5), self._head_frame[1] * self.widths[self.head])
+        return self.axis[self.head, 1:] + np.outer(
+            (-0.5, 0.5), self._head_frame[1] * self.widths[self.head]
+        )
 
     def corrected(
         self,
@@ -77,7 +79,10 @@ class Outline:
         """With the base or the tip moved to a y, x, or the head widened. The outline follows."""
         outline = self
         if base is not None or tip is not None:
-            ends = self.axis[0, 1:] if base is None else base, self.axis[-1, 1:] if tip is None else tip
+            ends = (
+                self.axis[0, 1:] if base is None else base,
+                self.axis[-1, 1:] if tip is None else tip,
+            )
             outline = outline._stretched(*np.array(ends))
         return outline if head_diameter_um is None else outline._widened(head_diameter_um)
 

@@ -17,8 +17,9 @@ from napari_pnn.workflows.common.outcome import counted, some_of
 from napari_pnn.workflows.common.output import output_folder
 from napari_pnn.workflows.results.comparing import Analysis, choose_design, compare, last_design
 from napari_pnn.workflows.spines.layout import Census, ready_to_measure
-from napari_pnn.workflows.spines.measuring import measure_places
+from napari_pnn.workflows.spines.measuring import measure_censuses
 from napari_pnn.workflows.spines.proposing import propose_dendrites
+from napari_pnn.workflows.spines.shapes import shape_methods
 from napari_pnn.workflows.spines.tables import BRANCH_ORDER, SpineTables, column_for, spine_measures
 
 _DECIMALS = 4
@@ -106,11 +107,11 @@ def spine_tables(
     """The tables of these images as they stand. Neither the study nor any file is written to."""
     with study.snapshot():
         censuses = [Census.of(study, study.image(image.id)) for image in images]
-    return SpineTables.of(censuses, measure_places(study, censuses, problems, progress), by)
+    return SpineTables.of(censuses, measure_censuses(study, censuses, problems, progress), by)
 
 
 def spine_methods(study: Study, tables: SpineTables) -> list[str]:
-    """How dendrites were measured, as sentences for a paper's methods."""
+    """How dendrites and spines were measured, as sentences for a paper's methods."""
     reach_um = study.settings_for(DendriteSettings).spine_reach_um
     ways = {
         "manual": "traced along the brightest path between points that a person set",
@@ -129,7 +130,7 @@ def spine_methods(study: Study, tables: SpineTables) -> list[str]:
     ]
     if BRANCH_ORDER in tables.dendrites:
         sentences.append("Branch order and distance were taken along the tracing from the soma.")
-    return sentences
+    return [*sentences, *shape_methods(study, tables.spines)]
 
 
 def own_columns(study: Study) -> list[str]:
@@ -179,6 +180,16 @@ def _gaps(study: Study, tables: SpineTables) -> list[str]:
             sum(study.automatic_positions(image) is None for image in study.images()),
             images,
             "images have no automatic density: detect spines in them with the study's model",
+        ),
+        (
+            tables.spines["head_diameter_um"].isna().sum(),
+            len(tables.spines),
+            "spines have no head diameter, as the image cannot support one: see their flags",
+        ),
+        (
+            tables.spines["spine_length_um"].isna().sum(),
+            len(tables.spines),
+            "spines have no length and no automatic type",
         ),
         (
             tables.spines["dendrite"].isna().sum(),

@@ -169,11 +169,6 @@ class Census:
     def spines(self) -> list[Point]:
         return [point for point in self.points if point.status != Status.REJECTED]
 
-    @property
-    def places(self) -> list[Position]:
-        """Each once, and in an order that reviewing does not change, so that the cache holds."""
-        return sorted({*(point.position for point in self.spines), *(self.automatic or ())})
-
 
 def without_z_step(images: Sequence[Image]) -> list[Image]:
     return [image for image in images if image.planes > 1 and image.z_um is None]

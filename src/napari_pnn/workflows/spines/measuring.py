@@ -148,7 +148,7 @@ def correction_in_um(image: Image, point: Point, stored: ShapeCorrection | None)
     )
 
 
-def measure_places(
+def measure_censuses(
     study: Study, censuses: Sequence[Census], problems: list[str], progress: Progress
 ) -> SpineShapes:
     """The accepted and undecided points as corrected, and all that the model found, as it is."""

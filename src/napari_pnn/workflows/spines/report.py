@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from napari_pnn.report.blocks import Section, Table
+from napari_pnn.spines.morphology.types import TypeRules, shipped_card
 from napari_pnn.spines.straightening import Straightening
 from napari_pnn.study.dendrites import DendriteSettings
 from napari_pnn.study.store import Study
@@ -17,7 +18,8 @@ from napari_pnn.workflows.cohort.images import load_stack
 from napari_pnn.workflows.results.comparing import Findings
 from napari_pnn.workflows.results.report import methods_paragraph, typical_pictures, write_findings
 from napari_pnn.workflows.spines.layout import Layout
-from napari_pnn.workflows.spines.tables import SpineTables
+from napari_pnn.workflows.spines.measuring import MANUAL
+from napari_pnn.workflows.spines.tables import SIZES, SpineTables
 
 _PICTURED_UM = 40
 
@@ -27,6 +29,7 @@ def write_spine_report(
 ) -> None:
     rule, results = study.rule(), findings.results
     settings = {"model": rule.label, "threshold": rule.threshold, "over_shaft": rule.over_shaft}
+    settings |= asdict(study.settings_for(TypeRules)) | {"outline_model": shipped_card().digest}
     write_findings(
         study,
         folder,
@@ -56,10 +59,14 @@ def _flags_by_group(spines: pd.DataFrame) -> Section:
     if spines.empty:
         return Section("", [])
     counts = spines["flags"].str.get_dummies("; ")
+    for size in SIZES:
+        counts[f"no {size.column}"] = spines[size.column].isna()
+    counts.insert(0, "shape corrected", spines["shape_corrected"])
+    counts.insert(0, "type set by a person", spines["type_source"] == MANUAL)
     counts.insert(0, "excluded", spines["excluded"] != "")
     counts.insert(0, "reviewed", spines["reviewed"])
     counts.insert(0, "spines", 1)
     table = counts.groupby(spines["group"].replace("", "(no group)")).sum().T
     rows = table.rename_axis(index="count of", columns=None).reset_index(allow_duplicates=True)
-    caption = "How many spines of each group were reviewed, excluded and flagged."
+    caption = "How many spines of each group were reviewed, excluded, flagged or given no value."
     return Section("Exclusions and flags", [Table("flags by group", caption, rows)])

@@ -25,7 +25,7 @@ from napari_pnn.workflows.spines.measuring import (
     THRESHOLD,
     SpineShapes,
     correction_in_um,
-    measure_places,
+    measure_censuses,
 )
 
 FEWEST_TO_LEARN_FROM = 10
@@ -195,4 +195,4 @@ def _measured(
     require_spines(study)
     with study.snapshot():
         censuses = [Census.of(study, image) for image in study.images()]
-    return censuses, measure_places(study, censuses, problems, progress)
+    return censuses, measure_censuses(study, censuses, problems, progress)
