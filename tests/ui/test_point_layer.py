@@ -69,7 +69,7 @@ def test_an_edit_that_cannot_be_stored_is_not_drawn(w, monkeypatch):
 def test_deleted_layers_lose_nothing_and_come_back(w):
     before = stored(w)
     w.viewer.layers.clear()
-    w.click(SPINES, "Next undecided")
+    w.click(SPINES, "Next")
     assert len(w.viewer.layers) == 2 and stored(w) == before
 
 

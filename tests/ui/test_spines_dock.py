@@ -93,6 +93,7 @@ def test_the_slider_filters_at_once_for_the_whole_study(window, demo):
     slider.setSliderDown(False)
     w.press("PgDown")
     w.settle()
+    w.click(SPINES, "Stack")
     assert w.layer.features.score.min() >= 0.8
     w.press("Shift+K")
     accepted = [p.score for p in w.study.points() if p.origin == "model" and p.status == "accepted"]

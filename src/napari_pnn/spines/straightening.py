@@ -104,7 +104,7 @@ class Straightening:
                 weights = np.maximum(weights, _fading(apart - _HEAD_UM, _FADE_UM / 2))
             if len(used := np.flatnonzero(weights.any(axis=0))):
                 part = np.s_[:, used[0] : used[-1] + 1]
-                plane = self._sample(stack[z], grid[part])
+                plane = self._sample(stack, z, grid[part])
                 faded = plane.min() + (plane - plane.min()) * weights[part]
                 pixels[part] = np.maximum(pixels[part], faded)
         return Strip(pixels, self.step_um, -MARGIN_UM, self.length_um)
@@ -117,7 +117,7 @@ class Straightening:
         along = place[0] + np.arange(-_SHAFT_SAMPLE_UM, _SHAFT_SAMPLE_UM, self.step_um)
         planes = self._planes_near(stack, self._at(np.array(place[:1]))[0][:, 0])
         grid = self._grid(along)
-        light = np.array([self._sample(stack[z], grid, 2 * _BLUR_UM) for z in planes.tolist()])
+        light = np.array([self._sample(stack, z, grid, 2 * _BLUR_UM) for z in planes.tolist()])
         # The shaft is the same all along a row, and would pull the point off the head.
         light -= np.quantile(light, 0.25, axis=2, keepdims=True)
         top = light.max(axis=0)
@@ -127,6 +127,18 @@ class Straightening:
         row, column = np.unravel_index(best, top.shape)
         x, y = grid[row, column]
         return np.array([planes[light[:, row, column].argmax()], y, x], float)
+
+    def block_around(
+        self, stack: np.ndarray, position: np.ndarray, half_um: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The planes near a position, and a square of each: turned as the strip, but not bent."""
+        forward = self._at(self.to_strip(position)[:, 0])[1]
+        half = round(half_um / self.step_um)
+        steps = np.arange(-half, half + 1)[:, None] * self.step_um
+        points = position * self.voxel_um + steps * forward + steps[:, None] * _sideways(forward)
+        grid = (points / self.voxel_um)[..., :0:-1]
+        planes = self._planes_near(stack, position[:1] * self.voxel_um[0])
+        return planes, np.array([self._sample(stack, z, grid) for z in planes.tolist()])
 
     def _at(self, along: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Points of the axis, which runs straight on past its ends, and its direction there."""
@@ -153,13 +165,15 @@ class Straightening:
             [self._nearness(stack, z, depths_um).max() >= 0.5 for z in range(len(stack))]
         )
 
-    def _sample(self, plane: np.ndarray, grid: np.ndarray, blur_um: float = _BLUR_UM) -> np.ndarray:
+    def _sample(
+        self, stack: np.ndarray, z: int, grid: np.ndarray, blur_um: float = _BLUR_UM
+    ) -> np.ndarray:
         """Only the part under the grid is read. Outside the image there is its darkest value."""
         sigma = blur_um / self.voxel_um[2]
-        last = np.subtract(plane.shape[::-1], 1)
+        last = np.subtract(stack.shape[:0:-1], 1)
         low = np.clip(grid.min(axis=(0, 1)) - 3 * sigma - 1, 0, last).astype(int)
         high = np.clip(grid.max(axis=(0, 1)) + 3 * sigma + 1, 0, last).astype(int) + 1
-        part = np.array(plane[low[1] : high[1], low[0] : high[0]], np.float32)
+        part = np.array(stack[z, low[1] : high[1], low[0] : high[0]], np.float32)
         np.nan_to_num(part, copy=False, posinf=0, neginf=0)
         part = cv2.GaussianBlur(part, (0, 0), sigma)
         inside = (grid - low).astype(np.float32)

@@ -14,10 +14,10 @@ from napari_pnn.ui.nets.hnd_bars import HndBars
 from napari_pnn.ui.nets.net_overlays import KEYPOINTS, LINKS, OUTLINES, NetOverlays
 from napari_pnn.ui.nets.net_shapes import NetShapeLayer
 from napari_pnn.ui.nets.region_box import RegionBox
-from napari_pnn.ui.review.other_channels import OtherChannels
 from napari_pnn.ui.review.point_layer import PointLayer
 from napari_pnn.ui.review.reviewer import Reviewer
-from napari_pnn.ui.review.tag_bar import TagBar
+from napari_pnn.ui.review.seeing import SeeingBar
+from napari_pnn.ui.review.tagging import TagBar
 from napari_pnn.ui.shell.docks import RATING
 from napari_pnn.ui.shell.image_bar import ImageBar
 from napari_pnn.ui.shell.keys import Key
@@ -61,11 +61,7 @@ class NetViewPage(Panel):
         self.row(self.settings)
 
     def _build_nets(self) -> None:
-        main_window, overlays, channels = (
-            self.main_window,
-            self.main_window.part(NetOverlays),
-            self.main_window.part(OtherChannels),
-        )
+        main_window, overlays = self.main_window, self.main_window.part(NetOverlays)
         if self._has_fields:
             reviewer, tip = main_window.part(Reviewer), "Click in the middle of each"
             self._mark = self.button("Mark nets", reviewer.start_adding, Key.ADD, tip)
@@ -83,9 +79,8 @@ class NetViewPage(Panel):
         tip = "Where intensity is measured. Drag a shape, or press 4 to move its corners"
         self._outline = self.switch("Outline", False, self._show_outline, tip)
         self._reset = self.button("Reset outline", self._shapes.reset, tip="Back to automatic")
-        tip = "Lay the image's other channels over it"
-        others = self.switch("Channels", channels.is_shown, channels.set_shown, tip)
-        self.row(others, self._outline, self._reset)
+        self.row(self._outline, self._reset)
+        self.row(SeeingBar(self))
         self._net = self.label()
         self._net.setToolTip("Intensity: the mean in the outline less the background's, of 255")
         self.bars = HndBars()

@@ -127,10 +127,8 @@ class GalleryView(QWidget):
                 overlay(painter, tile, box)
             painter.setClipping(False)
             painter.setPen(painting.thin_pen(tile.colour or painting.PROPOSED.colour))
-            reach = self.mark_share * box.width()
-            for x, y in ((1, 0), (-1, 0), (0, 1), (0, -1)) if reach else ():
-                way = QPointF(x, y)
-                painter.drawLine(box.center() + way * reach, box.center() + way * (reach + 7))
+            if self.mark_share:
+                painting.paint_ticks(painter, box.center(), self.mark_share * box.width())
         colour = painting.REJECTED.colour if tile.is_struck else tile.colour
         if tile.is_struck:
             painter.fillRect(box, _STRUCK)

@@ -7,11 +7,15 @@ import numpy as np
 from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QImage, QPainter, QPen
 
+from napari_pnn.study.records import OVER_SHAFT as LIES_OVER_SHAFT
+from napari_pnn.study.records import Point, Status
 from napari_pnn.ui.review import point_style
 
 BACKGROUND = QColor("#14161a")
 INK = QColor("#c8ccd2")
 _OPENING_DEGREES = 150
+_DOUBTFUL_SHARE = 0.25  # of the way from the threshold to certainty
+_NEAR_MISS_SHARE = 0.4  # of the threshold
 
 
 class Contrast(NamedTuple):
@@ -53,11 +57,30 @@ class Outline:
 
 _DASH, _DOT = Qt.PenStyle.DashLine, Qt.PenStyle.DotLine
 ACCEPTED = Outline("accepted", point_style.ACCEPTED.colour)
-PROPOSED = Outline("proposed", point_style.UNDECIDED.colour)
+PROPOSED = Outline("undecided", point_style.UNDECIDED.colour)
 DOUBTFUL = Outline("doubtful", "#FF5F45", _DASH)
-OVER_SHAFT = Outline("over the shaft", "#00C08B", is_square=True)
-NEAR_MISS = Outline("near miss", "#FFFFFF", _DOT, opacity=0.55)
+OVER_SHAFT = Outline("over the shaft", "#F0E442", is_square=True)
+OVER_SHAFT_LEFT_OUT = Outline("over the shaft, not counted", "#F0E442", _DOT, 0.6, is_square=True)
+NOT_COUNTED = Outline("not counted here", "#9AA0A8", opacity=0.6)
+NEAR_MISS = Outline("near miss", "#FFFFFF", _DOT, opacity=0.4)
 REJECTED = Outline("rejected", point_style.REJECTED.colour, is_crossed=True)
+
+
+def outline_of(point: Point, threshold: float) -> Outline | None:
+    """None for a proposal so far below the threshold that it is not worth a look."""
+    score = 1.0 if point.score is None else point.score
+    if point.status == Status.REJECTED:
+        return REJECTED
+    if point.status == Status.PROPOSED and score < threshold:
+        is_near = score >= _NEAR_MISS_SHARE * threshold and not point.excluded
+        return NEAR_MISS if is_near else None
+    if point.excluded:
+        return OVER_SHAFT_LEFT_OUT if point.excluded == LIES_OVER_SHAFT else NOT_COUNTED
+    if point.status == Status.ACCEPTED:
+        return ACCEPTED
+    if point.over_shaft:
+        return OVER_SHAFT
+    return DOUBTFUL if score < threshold + _DOUBTFUL_SHARE * (1 - threshold) else PROPOSED
 
 
 def thin_pen(colour: str | QColor, width: float = 1.3) -> QPen:
@@ -97,3 +120,9 @@ def paint_mark(
         painter.drawArc(box, 16 * start, 16 * (360 - _OPENING_DEGREES))
     else:
         painter.drawEllipse(box)
+
+
+def paint_ticks(painter: QPainter, centre: QPointF, radius: float) -> None:
+    """Four short lines that point at something from outside it."""
+    for way in (QPointF(1, 0), QPointF(-1, 0), QPointF(0, 1), QPointF(0, -1)):
+        painter.drawLine(centre + way * radius, centre + way * (radius + 7))

@@ -16,7 +16,10 @@ from napari_pnn.ui.shell.internals import Symbol
 
 _FEATURES = [("id", int), ("origin", object), ("status", object), ("score", float), ("tag", object)]
 _ROW = np.dtype(
-    [("point", object), ("zyx", float, 3), ("look", int), ("is_noted", bool), *_FEATURES]
+    [
+        *[("point", object), ("zyx", float, 3), ("look", int)],
+        *[("is_tagged", bool), ("is_excluded", bool), *_FEATURES],
+    ]
 )
 _SYMBOLS = np.array([Symbol(look.symbol) for look in LOOKS], object)
 _COLOURS = transform_color([look.colour for look in LOOKS])
@@ -27,8 +30,8 @@ def rows_of(points: Sequence[Point]) -> np.ndarray:
 
 
 def _row_of(p: Point) -> tuple[object, ...]:
-    look, is_noted = LOOKS.index(look_of(p)), bool(p.tag or p.excluded)
-    return p, p.position, look, is_noted, p.id, p.origin, p.status, p.score, p.tag
+    look, notes = LOOKS.index(look_of(p)), (bool(p.tag), bool(p.excluded))
+    return p, p.position, look, *notes, p.id, p.origin, p.status, p.score, p.tag
 
 
 def updated(rows: np.ndarray, ids: Collection[int], points: Sequence[Point]) -> np.ndarray:
@@ -38,9 +41,10 @@ def updated(rows: np.ndarray, ids: Collection[int], points: Sequence[Point]) -> 
 
 
 def shown(rows: np.ndarray, threshold: float, with_rejected: bool) -> np.ndarray:
-    too_unsure = (rows["look"] == LOOKS.index(UNDECIDED)) & (rows["score"] < threshold)
+    fails = (rows["score"] < threshold) | rows["is_excluded"]
+    near_miss = (rows["look"] == LOOKS.index(UNDECIDED)) & fails
     hidden = (rows["look"] == LOOKS.index(REJECTED)) & (not with_rejected)
-    return rows[~(too_unsure | hidden)]
+    return rows[~(near_miss | hidden)]
 
 
 def _features(rows: np.ndarray) -> pd.DataFrame:

@@ -1,8 +1,8 @@
-"""How points look. Colours are Okabe and Ito's, and each state has its own shape as well."""
+"""How points look on the image. Colours are Okabe and Ito's, which suit colour-blind eyes."""
 
 from typing import NamedTuple
 
-from napari_pnn.study.records import Origin, Point, Status
+from napari_pnn.study.records import Kind, Origin, Point, Role, Status
 
 
 class Look(NamedTuple):
@@ -12,7 +12,7 @@ class Look(NamedTuple):
     glyph: str
 
 
-UNDECIDED = Look("undecided", "#E69F00", "diamond", "◇")
+UNDECIDED = Look("undecided", "#E69F00", "disc", "○")
 ACCEPTED = Look("accepted", "#56B4E9", "disc", "○")
 IMPORTED = Look("imported", "#00C08B", "square", "□")
 REJECTED = Look("rejected", "#CC79A7", "x", "✕")
@@ -25,3 +25,24 @@ def look_of(point: Point) -> Look:
     if point.status == Status.REJECTED:
         return REJECTED
     return IMPORTED if point.origin == Origin.IMPORTED else ACCEPTED
+
+
+class Subject(NamedTuple):
+    """What is marked, and the sizes in µm that keep marks off it."""
+
+    noun: str
+    radius_um: float
+    """Nearly all of them end within this."""
+    mark_um: float
+    """The width of its circle: around a spine or a cell, and in the dark middle of a net."""
+    view_um: float
+    """How much is in view while one is judged."""
+
+
+SPINE = Subject("spine", 1.1, 1.8, 24)
+NET = Subject("net", 17, 4, 150)
+CELL = Subject("cell", 16, 26, 150)
+
+
+def subject_of(kind: Kind, role: Role = Role.PRIMARY) -> Subject:
+    return SPINE if kind is Kind.SPINES else CELL if role == Role.CELL else NET

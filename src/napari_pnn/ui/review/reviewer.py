@@ -1,18 +1,38 @@
 """Reviewing points from the keyboard, and undo and redo."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from qtpy.QtWidgets import QWidget
 
-from napari_pnn.study.history import History, Step
-from napari_pnn.study.records import Image, Kind, Point, Position, Status
+from napari_pnn.study.history import Change, History, Step
+from napari_pnn.study.records import Image, Point, Position, Status
 from napari_pnn.ui.review.point_layer import PointLayer
+from napari_pnn.ui.review.stage import Stage
 from napari_pnn.ui.shell import internals, questions, recent
 from napari_pnn.ui.shell.keys import Key, bind
 from napari_pnn.ui.shell.main_window import MainWindow
+from napari_pnn.workflows.common.outcome import counted
 from napari_pnn.workflows.points import review
 
-_SPINE_VIEW_UM, _NET_VIEW_UM = 24.0, 150.0
+
+class ReviewView(QWidget):
+    """A way to review other than on the image. While it is on the stage, the keys act on it."""
+
+    def undecided(self) -> list[Point]:
+        """Those that it shows."""
+        raise NotImplementedError
+
+    def accept_and_go_on(self) -> None:
+        raise NotImplementedError
+
+    def return_to(self, changes: Sequence[Change]) -> None:
+        """Show what has just been undone or redone."""
+        raise NotImplementedError
+
+    def leave(self) -> None:
+        """Give way to the image."""
+        raise NotImplementedError
 
 
 class Reviewer:
@@ -20,14 +40,13 @@ class Reviewer:
 
     def __init__(self, main_window: MainWindow) -> None:
         workspace, image_layer = main_window.workspace, main_window.image
-        points = main_window.part(PointLayer)
         self._workspace = workspace
         self._image_layer = image_layer
-        self._points = points
+        self._points = main_window.part(PointLayer)
+        self._stage = main_window.part(Stage)
         self._visited: set[int] = set()
         self._has_zoomed = False
         self.least_certain_first = recent.chosen("least certain first", False)
-        self.narrow: Callable[[list[Point]], list[Point]] = list  # to one dendrite's spines, say
         image_layer.replaced.connect(self._start_afresh)
         for key, action in {
             Key.ADD: self.start_adding,
@@ -36,6 +55,7 @@ class Reviewer:
             Key.ACCEPT: self.accept,
             Key.REJECT: self.reject,
             Key.ACCEPT_SHOWN: self.accept_shown,
+            Key.ACCEPT_AND_GO_ON: self.accept_and_go_on,
             Key.COMPLETE: self.toggle_complete,
             Key.UNDO: self.undo,
             Key.REDO: self.redo,
@@ -45,14 +65,23 @@ class Reviewer:
             bind(workspace.viewer, key, action)
 
     @property
+    def view(self) -> ReviewView | None:
+        content = self._stage.content
+        return content if isinstance(content, ReviewView) else None
+
+    @property
     def undecided(self) -> list[Point]:
-        return self.narrow([p for p in self._points.rows if p.status == Status.PROPOSED])
+        """Those that the keys walk through: the view's, or else all of the image's."""
+        if self._stage.content is None:
+            return _proposed(self._points.rows)
+        image, shown = self._workspace.image, self.view.undecided() if self.view else []
+        return [point for point in shown if image and point.image_id == image.id]
 
     def start_adding(self) -> None:
-        self._points.activate("add")
+        self._use_tool("add")
 
     def start_selecting(self) -> None:
-        self._points.activate("select")
+        self._use_tool("select")
 
     def set_order(self, least_certain_first: bool) -> None:
         self.least_certain_first = least_certain_first
@@ -62,28 +91,24 @@ class Reviewer:
         """Go to the next undecided point. Those that were passed over come round last."""
         if not (image := self._image()):
             return
-        selected = self._points.chosen
-        waiting = [point for point in self.undecided if point.id not in self._visited]
+        selected, undecided = self._points.chosen, self.undecided
+        waiting = [point for point in undecided if point.id not in self._visited]
         if not waiting:
             self._visited.clear()
-            waiting = [point for point in self.undecided if point not in selected] or self.undecided
-        if waiting:
-            if self.least_certain_first:  # All have passed the threshold; the lowest is nearest it.
-                point = min(waiting, key=lambda point: point.score or 0)
-            elif start or selected:
-                point = review.nearest(image, waiting, start or selected[0].position)
-            else:  # The surest one shows what to look for, and lies among others.
-                point = max(waiting, key=lambda point: point.score or 0)
-            self._visited.add(point.id)
-            self.go_to(point)
-            if not self._has_zoomed:  # after that, the zoom is the user's
-                self._has_zoomed, camera = True, self._workspace.viewer.scene.camera
-                camera.zoom = max(camera.zoom, self.zoom_for(self._close_up_um()))
-        else:
+            waiting = [point for point in undecided if point not in selected] or undecided
+        if not waiting:
             self._points.select([])
-            self._workspace.tell(
-                "Nothing is left to decide. Add what was missed, then mark complete."
-            )
+            self._workspace.tell("No undecided point is left here. Add any that were missed.")
+            return
+        if self.least_certain_first:  # All have passed the threshold; the lowest is nearest it.
+            point = min(waiting, key=lambda point: point.score or 0)
+        elif start or selected:
+            point = review.nearest(image, waiting, start or selected[0].position)
+        else:  # The surest one shows what to look for, and lies among others.
+            point = max(waiting, key=lambda point: point.score or 0)
+        self._visited.add(point.id)
+        self.go_to(point)
+        self.zoom_in()
 
     def accept(self) -> None:
         self._decide(Status.ACCEPTED)
@@ -92,9 +117,21 @@ class Reviewer:
         self._decide(Status.REJECTED)
 
     def accept_shown(self) -> None:
-        if self._image():
-            with self._workspace.editing(only_points=True) as study:
-                review.decide(study, self.undecided, Status.ACCEPTED)
+        """Only what is on the screen: not other planes, nor what lies beyond its edges."""
+        if not self._image():
+            return
+        on_image = self._stage.content is None
+        shown = _proposed(self._points.on_screen) if on_image else self.undecided
+        with self._workspace.editing(only_points=True) as study:
+            review.decide(study, shown, Status.ACCEPTED)
+        if not self._workspace.message_is_error:
+            left = len(_proposed(self._points.rows))
+            rest = f" Still undecided elsewhere in this image: {left:,}." * bool(left)
+            self._workspace.tell(f"Accepted {counted(len(shown), 'point')} in view.{rest}")
+
+    def accept_and_go_on(self) -> None:
+        if self.view:
+            self.view.accept_and_go_on()
 
     def toggle_complete(self) -> None:
         if not (image := self._image()):
@@ -104,47 +141,54 @@ class Reviewer:
             with self._workspace.editing() as study:
                 review.mark_complete(study, image, rest)
 
+        study = self._workspace.study
+        assert study is not None
         if image.complete:
-            with self._workspace.editing() as study:
+            with self._workspace.editing():
                 review.mark_incomplete(study, image)
+        elif count := sum(len(review.undecided(study, image, role)) for role in image.roles):
+            questions.ask_about_undecided(self._workspace.window, "This image", count, complete)
         else:
-            self.settle_undecided("This image", complete)
-
-    def settle_undecided(self, whose: str, complete: Callable[[Status | None], None]) -> None:
-        """Complete something, having asked what becomes of any points that are undecided."""
-        if not self.undecided:
-            complete(None)
-        else:
-            questions.ask_about_undecided(
-                self._workspace.window, whose, len(self.undecided), complete
-            )
+            complete()
 
     def undo(self) -> None:
-        self._travel(History.undo, "Undid", "Nothing to undo.")
+        self._travel(History.undo, "Undone", "Nothing to undo.")
 
     def redo(self) -> None:
-        self._travel(History.redo, "Redid", "Nothing to redo.")
+        self._travel(History.redo, "Redone", "Nothing to redo.")
 
     def go_to(self, point: Point) -> None:
-        """Turn to its plane, and put it in the middle with a ring around it."""
+        """Turn to its plane, put it in the middle, and make it the current point."""
+        self.look_at(point.position)
+        self._points.select([point], as_current=True)
+
+    def look_at(self, position: Position) -> None:
         viewer, layer = self._workspace.viewer, self._image_layer.layer
-        assert layer is not None
-        world = np.array(layer.data_to_world((round(point.z), point.y, point.x)[-layer.ndim :]))
-        viewer.dims.set_point(range(viewer.dims.ndim - len(world), viewer.dims.ndim), world)
-        viewer.scene.camera.center = tuple(
-            world[np.array(viewer.dims.displayed) - viewer.dims.ndim]
-        )
-        self._points.select([point], ringed=True)
+        if layer is not None:
+            z, y, x = position
+            world = np.array(layer.data_to_world((round(z), y, x)[-layer.ndim :]))
+            viewer.dims.set_point(range(viewer.dims.ndim - len(world), viewer.dims.ndim), world)
+            viewer.scene.camera.center = tuple(
+                world[np.array(viewer.dims.displayed) - viewer.dims.ndim]
+            )
+
+    def zoom_in(self) -> None:
+        """Once in each image. After that, the zoom is the user's."""
+        if not self._has_zoomed:
+            self._has_zoomed, camera = True, self._workspace.viewer.scene.camera
+            camera.zoom = max(camera.zoom, self.zoom_for(self._points.subject.view_um))
 
     def zoom_for(self, height_um: float) -> float:
         """The zoom at which so much is in view."""
         return internals.canvas(self._workspace.viewer).height() / height_um
 
-    def _close_up_um(self) -> float:
-        return _SPINE_VIEW_UM if self._workspace.holds(Kind.SPINES) else _NET_VIEW_UM
-
     def _start_afresh(self) -> None:
         self._visited, self._has_zoomed = set(), False
+
+    def _use_tool(self, mode: str) -> None:
+        if self.view:
+            self.view.leave()
+        self._points.activate(mode)
 
     def _image(self) -> Image | None:
         """The image under review, with its points in view."""
@@ -165,17 +209,26 @@ class Reviewer:
     def _travel(
         self, move: Callable[[History, int | None], Step | None], did: str, none: str
     ) -> None:
-        workspace = self._workspace
+        workspace, view = self._workspace, self.view
         if workspace.study is None or workspace.is_blind:
             return
-        step = None
+        step, image_id = None, workspace.image.id if workspace.image else None
         with workspace.editing() as study:
-            step = move(study.history, workspace.image.id if workspace.image else None)
+            if view:  # It goes from image to image by itself, and undo must follow it back.
+                image_id = study.history.last_decided_image(undone=move is History.redo)
+            step = move(study.history, image_id)
             workspace.tell(f"{did}: {step.action}" if step else none)
-        if step is None or step.image_id is None:
+        if step is None:
             return
-        if workspace.image is None or workspace.image.id != step.image_id:
+        if step.image_id and (workspace.image is None or workspace.image.id != step.image_id):
             workspace.show(step.image_id)
-        touched = {c.key for c in workspace.study.history.changes(step) if c.table == "points"}
-        if len(touched) == 1 and (rows := [p for p in self._points.rows if p.id in touched]):
+        changes = workspace.study.history.changes(step)
+        touched = {change.key for change in changes if change.table == Point.table}
+        if view:
+            view.return_to(changes)
+        elif len(touched) == 1 and (rows := [p for p in self._points.rows if p.id in touched]):
             self.go_to(rows[0])
+
+
+def _proposed(points: Sequence[Point]) -> list[Point]:
+    return [point for point in points if point.status == Status.PROPOSED]

@@ -14,6 +14,7 @@ from napari_pnn.ui.review.point_layer import PointLayer
 from napari_pnn.ui.shell.image_layer import placement
 from napari_pnn.ui.shell.keys import Key, bind
 from napari_pnn.ui.shell.main_window import MainWindow
+from napari_pnn.ui.shell.own_layer import OwnLayer
 from napari_pnn.workflows.points import shapes
 
 
@@ -26,7 +27,7 @@ class ShapeLayer(QObject):
 
     def __init__(self, main_window: MainWindow) -> None:
         super().__init__(main_window)
-        self.layer: layers.Shapes | None = None
+        self._own: OwnLayer[layers.Shapes] = OwnLayer(main_window.viewer)
         self.rows: list[Shape] = []
         self._main_window = main_window
         self._workspace = main_window.workspace
@@ -38,6 +39,10 @@ class ShapeLayer(QObject):
         main_window.image.replaced.connect(self._remove)
         for signal in (main_window.image.replaced, self._workspace.changed):
             signal.connect(self._soon.start)
+
+    @property
+    def layer(self) -> layers.Shapes | None:
+        return self._own.layer
 
     @property
     def selected(self) -> list[Shape]:
@@ -77,9 +82,12 @@ class ShapeLayer(QObject):
         if not (self._is_shown and image) or self._main_window.image.layer is None:
             self._remove()
             return
-        if self.layer not in viewer.layers:
+        if self.layer is None:
             self._remove()
-            self.layer = self._new_layer(image)
+            # On the image layer the mouse has nothing to edit.
+            is_idle = viewer.layers.selection.active is self._main_window.image.layer
+            layer = self._own.ensure(lambda: self._new_layer(image), activate=is_idle)
+            layer.mode = "select" if is_idle else layer.mode
         assert self.layer is not None
         # Dragging a corner is not announced, so the layer is left alone unless there is news.
         rows = self.shapes_on(image)
@@ -96,9 +104,7 @@ class ShapeLayer(QObject):
         self.layer.refresh_text()
 
     def _new_layer(self, image: Image) -> layers.Shapes:
-        viewer = self._workspace.viewer
-        active = viewer.layers.selection.active
-        layer = viewer.add_shapes(
+        layer = layers.Shapes(
             ndim=2,
             name=self.name,
             face_color="transparent",
@@ -111,21 +117,16 @@ class ShapeLayer(QObject):
         layer.events.data.connect(self._on_data)
         layer.events.mode.connect(self._on_mode)
         bind(layer, Key.PASTE, lambda: None)  # napari's paste tells nobody, so it would be lost
-        if active is self._main_window.image.layer:  # on which the mouse has nothing to edit
-            layer.mode = "select"
-        else:
-            viewer.layers.selection.active = active
         return layer
 
     def _remove(self) -> None:
-        layer, self.layer, self.rows, self._is_mid_gesture = self.layer, None, [], False
-        if layer is not None:
+        self.rows, self._is_mid_gesture = [], False
+        if (layer := self.layer) is not None:
             layer.events.data.disconnect(self._on_data)
             shown, points = self._workspace.viewer.layers, self._main_window.part(PointLayer).layer
             was_active = shown.selection.active is layer
-            if layer in shown:
-                shown.remove(layer)
-            if was_active and points in shown:
+            self._own.remove()
+            if was_active and points is not None:
                 shown.selection.active = points
 
     def _on_mode(self) -> None:

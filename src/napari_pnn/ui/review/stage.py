@@ -1,14 +1,15 @@
 """The middle of the window, where a strip or a gallery can take the place of the image."""
 
 from qtpy.QtCore import QEvent, QObject, Qt, Signal
-from qtpy.QtWidgets import QVBoxLayout, QWidget
+from qtpy.QtWidgets import QDockWidget, QVBoxLayout, QWidget
 
 from napari_pnn.ui.shell import internals
 from napari_pnn.ui.shell.main_window import MainWindow
 
 
 class Stage(QObject):
-    """Get it from `MainWindow.part`. It lies over napari's canvas, which still hears the keys.
+    """Get it from `MainWindow.part`. It lies over napari's canvas, which still hears the keys,
+    and over the layer list beside it, which says nothing about what is shown.
 
     What is shown on it stays its owner's, who takes it off again when its page is left.
     """
@@ -20,7 +21,7 @@ class Stage(QObject):
         self.content: QWidget | None = None
         self._main_window = main_window
         self._under = internals.viewer_area(main_window.viewer)
-        self._frame = QWidget(self._under, objectName="stage")
+        self._frame = QWidget(main_window.workspace.window, objectName="stage")
         self._frame.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self._frame.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
         self._frame.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
@@ -36,7 +37,7 @@ class Stage(QObject):
             self._clear()
             self.content = content
             self._column.addWidget(content)
-            self._frame.setGeometry(self._under.rect())
+            self._fit()
             content.show()
             self._frame.show()
             self._frame.raise_()
@@ -51,9 +52,21 @@ class Stage(QObject):
             self.changed.emit()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize:
-            self._frame.setGeometry(self._under.rect())
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.Move):
+            self._fit()
         return False
+
+    def _fit(self) -> None:
+        window, area = self._main_window.workspace.window, self._under.geometry()
+        left = [
+            dock
+            for dock in window.findChildren(QDockWidget)
+            if window.dockWidgetArea(dock) == Qt.DockWidgetArea.LeftDockWidgetArea
+            and not (dock.isHidden() or dock.isFloating())
+        ]
+        if set(left) <= set(internals.layer_docks(self._main_window.viewer)):
+            area.setLeft(0)
+        self._frame.setGeometry(area)
 
     def _clear(self) -> None:
         if self.content is not None:

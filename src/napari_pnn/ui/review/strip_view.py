@@ -169,7 +169,9 @@ class StripView(QWidget):
         if self._is_dragging:
             self.dragged.emit(self.to_place(press), self.to_place(event.position()), True)
         elif place := self._place_on_strip(press):
-            mark = self.mark_at(place)
+            # With Shift, a spine can be added right beside another.
+            is_forced = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+            mark = None if is_forced else self.mark_at(place)
             if event.button() == Qt.MouseButton.RightButton and mark:
                 self.mark_right_clicked.emit(mark.id)
             elif event.button() == Qt.MouseButton.LeftButton and mark:

@@ -3,12 +3,15 @@
 import numpy as np
 from napari import layers
 from qtpy.QtCore import QObject
+from qtpy.QtWidgets import QHBoxLayout, QWidget
 
 from napari_pnn.study.records import Image, Kind, Point, Status
 from napari_pnn.ui.review.point_layer import PointLayer
 from napari_pnn.ui.shell.image_layer import placement
 from napari_pnn.ui.shell.keys import Key, bind
 from napari_pnn.ui.shell.main_window import MainWindow
+from napari_pnn.ui.shell.own_layer import OwnLayer
+from napari_pnn.ui.shell.panel import Panel
 from napari_pnn.ui.shell.questions import ask_text
 from napari_pnn.workflows.common.outcome import counted
 from napari_pnn.workflows.points import tags
@@ -16,7 +19,6 @@ from napari_pnn.workflows.points import tags
 NOTES = "tags and exclusions"
 _REASONS = ("out of focus", "cut off", "overlaps another", "damaged tissue", "saturated")
 _EXCLUDED_COLOUR = "#D55E00"
-_CROSS_UM = {Kind.SPINES: 1.2, Kind.FIELDS: 8.0, Kind.NETS: 8.0}
 
 
 class Tagger(QObject):
@@ -26,7 +28,7 @@ class Tagger(QObject):
         super().__init__(main_window)
         self._main_window = main_window
         self._workspace = main_window.workspace
-        self._layer: layers.Points | None = None
+        self._own: OwnLayer[layers.Points] = OwnLayer(main_window.viewer)
         self._shown: tuple[list[Point], list[str]] = [], []
         self._reasons = list(_REASONS)
         bind(main_window.viewer, Key.TAG, self.tag)
@@ -63,8 +65,8 @@ class Tagger(QObject):
                     self._reasons = list(dict.fromkeys([reason, *self._reasons]))
 
         if not all(point.excluded for point in points):
-            noun = "spine" if self._workspace.holds(Kind.SPINES) else "net"
-            question = f"Why leave {counted(len(points), noun)} out? Choose a reason, or type one."
+            noun = self._main_window.part(PointLayer).subject.noun
+            question = f"Why exclude {counted(len(points), noun)}? Choose a reason, or type one."
             reasons = _REASONS if self._workspace.is_masked else self._reasons
             ask_text(self._workspace.window, question, reasons, exclude)
         elif points:
@@ -77,7 +79,7 @@ class Tagger(QObject):
                 tags.set_tag_choices(study, text.split(","))
 
         if study := self._workspace.study:
-            question = f"The words that {Key.TAG.label} steps through, with commas between them:"
+            question = f"The tags that {Key.TAG.label} steps through, separated by commas:"
             ask_text(self._workspace.window, question, [", ".join(tags.tag_choices(study))], store)
 
     def note_on(self, point: Point) -> str:
@@ -87,11 +89,13 @@ class Tagger(QObject):
 
     def _or_ask_to_select(self, points: list[Point]) -> list[Point]:
         if not points and self._workspace.image:
-            self._workspace.tell("Select a point first: press 3, then click it.")
+            self._workspace.tell(
+                "Select a point first: press 3 and click it, or right-click it on a dendrite."
+            )
         return points
 
     def _draw(self) -> None:
-        viewer, image = self._main_window.viewer, self._workspace.image
+        image = self._workspace.image
         noted = (
             self._main_window.part(PointLayer).noted
             if self._main_window.image.layer is not None
@@ -103,36 +107,51 @@ class Tagger(QObject):
             return
         self._shown = shown
         if points and image:
-            if self._layer not in viewer.layers:
-                self._layer = self._new_layer(image)
-            _fill(self._layer, *shown)
-        elif self._layer in viewer.layers:
-            viewer.layers.remove(self._layer)
+            _fill(self._own.ensure(lambda: self._new_layer(image)), *shown)
+        else:
+            self._own.remove()
 
     def _new_layer(self, image: Image) -> layers.Points:
-        assert self._workspace.study is not None
-        viewer, where = self._main_window.viewer, placement(image)
-        active, axes = viewer.layers.selection.active, len(where["scale"])
-        size = _CROSS_UM[self._workspace.study.kind] / image.pixel_um
-        below = (0, 1.5 * size, 0)[-axes:]
-        layer = viewer.add_points(
+        where = placement(image)
+        axes = len(where["scale"])
+        radius_um = self._main_window.part(PointLayer).subject.radius_um
+        below = (0, 1.4 * radius_um / image.pixel_um, 0)[-axes:]
+        return layers.Points(
             name=NOTES,
             ndim=axes,
-            symbol="x",
-            size=size,
-            border_width=0,
+            size=0,
             features={"note": np.array([], object)},
-            text={"string": "{note}", "color": "white", "size": 9, "translation": below},
+            text={"string": "{note}", "size": 9, "translation": below},
             **where,
         )
-        viewer.layers.selection.active = active
-        return layer
+
+
+class TagBar(QWidget):
+    """The row of buttons that tag and exclude, for any page with points."""
+
+    def __init__(self, panel: Panel) -> None:
+        super().__init__()
+        self._tagger = tagger = panel.main_window.part(Tagger)
+        tip = "Exclude it from every analysis, with a reason"
+        self._exclude = panel.button("", tagger.toggle_exclusion, tip=tip)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        noun = "type" if panel.workspace.holds(Kind.SPINES) else "tag"
+        tip = f"Of the selected point. Press again for the next {noun}"
+        row.addWidget(panel.button(noun.capitalize(), tagger.tag, Key.TAG, tip))
+        row.addWidget(panel.button(f"List of {noun}s…", tagger.edit_choices))
+        row.addWidget(self._exclude)
+
+    def refresh(self) -> None:
+        chosen = self._tagger.chosen
+        verb = "Include" if chosen and all(point.excluded for point in chosen) else "Exclude…"
+        self._exclude.setText(f"{verb} ({Key.EXCLUDE.label})")
 
 
 def _fill(layer: layers.Points, points: list[Point], notes: list[str]) -> None:
     layer.data = np.array([point.position[-layer.ndim :] for point in points])
     layer.selected_data = set()
     layer.features = {"note": notes}
-    layer.face_color = [_EXCLUDED_COLOUR if point.excluded else "transparent" for point in points]
+    layer.text.color = [_EXCLUDED_COLOUR if point.excluded else "white" for point in points]
     layer.refresh_text()
     layer.editable = False

@@ -185,7 +185,7 @@ class DendriteEditor(QObject):
         else:
             self.spine_in_hand = nearest
             self._workspace.tell("")
-            points.select([nearest], ringed=True)
+            points.select([nearest], as_current=True)
 
     def _use_tool_on(self, dendrite: Dendrite, position: Position) -> None:
         current, spine, self.spine_in_hand = self.current, self.spine_in_hand, None

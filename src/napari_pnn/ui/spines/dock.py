@@ -1,11 +1,10 @@
-"""The Spines dock: review, teach and measure."""
+"""The Spines dock: detect, review, results."""
 
 from qtpy.QtWidgets import QPushButton
 
 from napari_pnn.study.records import Kind
 from napari_pnn.ui.learning.learner import Learner
 from napari_pnn.ui.learning.page import TeachPage
-from napari_pnn.ui.review.page import ReviewPage
 from napari_pnn.ui.review.reviewer import Reviewer
 from napari_pnn.ui.review.start import StartPanel, spine_buttons
 from napari_pnn.ui.review.tagging import Tagger
@@ -16,6 +15,7 @@ from napari_pnn.ui.spines.days_page import DaysPage
 from napari_pnn.ui.spines.dendrite_layers import DendriteLayers
 from napari_pnn.ui.spines.dendrites_page import DendritesPage
 from napari_pnn.ui.spines.results_page import SpineResultsPage
+from napari_pnn.ui.spines.review_page import SpineReviewPage
 
 
 class SpinesDock(Dock):
@@ -35,7 +35,7 @@ class SpinesStart(StartPanel):
 
 
 class SpinesPages(Pages):
-    pages = (ReviewPage, TeachPage, DendritesPage, DaysPage, SpineResultsPage)
+    pages = (SpineReviewPage, DendritesPage, DaysPage, TeachPage, SpineResultsPage)
 
     def build(self) -> None:
         super().build()
