@@ -18,6 +18,7 @@ from napari_pnn.stats.results import MOST_LEVELS, Results
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import noting
 from napari_pnn.workflows.common.provenance import provenance_sections
+from napari_pnn.workflows.points.spot_checks import SpotChecks
 from napari_pnn.workflows.results.comparing import Findings
 from napari_pnn.workflows.results.methods import shared_methods
 
@@ -35,6 +36,7 @@ def write_findings(
     settings: Mapping[str, object],
     pictures: Sequence[Plot] = (),
     profiles: Sequence[Profile] = (),
+    spot_checks: SpotChecks | None = None,
     details: Sequence[Section] = (),
 ) -> Path:
     """Write `tests.csv` and the report, whose file is returned."""
@@ -43,6 +45,7 @@ def write_findings(
     sections = [
         main_results(results, findings.warnings, pictures),
         Section("Methods", [Paragraph(methods)]),
+        *([_spot_check_section(spot_checks)] if spot_checks else []),
         further_results(results, profiles),
         *details,
         Section(
@@ -89,6 +92,22 @@ def typical_pictures(
     ranges = "All have one display range" if shares_brightness else "Each has its own display range"
     caption = f"{label}: the {item} that is closest to each group's mean. {ranges}."
     return [Plot(f"typical {item}s", caption, figures.pictures(examples, shown))]
+
+
+def _spot_check_section(checks: SpotChecks) -> Section:
+    by_animal = f"{checks.measure.label}, corrected by spot checks, with its 95% interval."
+    by_group = (
+        "How far the automatic count is above (+) or below (−) the corrected one, with its 95% "
+        "interval. Where groups differ in this, automatic counts alone would mislead."
+    )
+    return Section(
+        "Spot checks",
+        [
+            Paragraph(checks.summary),
+            Table("spot checks by group", by_group, checks.groups, checks.groups_in_words),
+            Table("spot checks by animal", by_animal, checks.animals, checks.animals_in_words),
+        ],
+    )
 
 
 def _range(pixels: np.ndarray) -> tuple[float, float]:

@@ -15,11 +15,13 @@ from napari_pnn.workflows.cohort.animals import column_named
 from napari_pnn.workflows.common.columns import extra_columns
 from napari_pnn.workflows.common.outcome import counted, some_of
 from napari_pnn.workflows.common.output import output_folder
+from napari_pnn.workflows.points.spot_checks import has_spot_checks
 from napari_pnn.workflows.results.comparing import Analysis, choose_design, compare, last_design
 from napari_pnn.workflows.spines.layout import Census, ready_to_measure
 from napari_pnn.workflows.spines.measuring import measure_censuses
 from napari_pnn.workflows.spines.proposing import propose_dendrites
 from napari_pnn.workflows.spines.shapes import shape_methods
+from napari_pnn.workflows.spines.spot_checks import spine_spot_checks
 from napari_pnn.workflows.spines.tables import BRANCH_ORDER, SpineTables, column_for, spine_measures
 
 _DECIMALS = 4
@@ -56,8 +58,12 @@ def analyse_spines(
     revision = study.history.revision
     tables = spine_tables(study, images, problems, progress=part(progress, 0.3, 0.8))
     tables = replace(tables, animals=tables.animals_by(*design.columns))
-    gaps = _gaps(study, tables)
+    gaps, methods = _gaps(study, tables), spine_methods(study, tables)
     measures, warnings = spine_measures(tables), [*gaps, *problems]
+    checks = spine_spot_checks(study, tables.dendrites, design) if has_spot_checks(study) else None
+    if checks:
+        tables = replace(tables, animals=checks.added_to(tables.animals))
+        measures, methods = [*measures, checks.measure], [*methods, checks.methods]
     findings = compare(study, measures, design, warnings, revision, part(progress, 0.8, 0.9))
     lengths = tables.dendrites["length_um"]
     lines = [
@@ -77,7 +83,7 @@ def analyse_spines(
         files = {names.get(k, k): table.round(_DECIMALS) for k, table in vars(tables).items()}
         with output_folder(out, "spines", study) as output:
             output.write_tables(files)
-            write_spine_report(study, output.draft, tables, findings, spine_methods(study, tables))
+            write_spine_report(study, output.draft, tables, findings, methods, checks)
         where = f"The results are in {out}.{output.remark}"
     return SpineAnalysis(
         " ".join([*lines, where]).strip(),
@@ -93,7 +99,8 @@ def spine_results(study: Study, problems: list[str], progress: Progress = silent
     """As the latest analysis's report would show them now, for exports."""
     images = ready_to_measure(study, study.images(), None)
     tables = spine_tables(study, images, problems, progress=progress)
-    return analyse(spine_measures(tables), last_design(study), study.settings.seed)
+    checked = [spine_spot_checks(study, tables.dendrites).measure] if has_spot_checks(study) else []
+    return analyse([*spine_measures(tables), *checked], last_design(study), study.settings.seed)
 
 
 def spine_tables(

@@ -15,6 +15,7 @@ from napari_pnn.spines.straightening import Straightening
 from napari_pnn.study.dendrites import DendriteSettings
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.images import load_stack
+from napari_pnn.workflows.points.spot_checks import SpotChecks
 from napari_pnn.workflows.results.comparing import Findings
 from napari_pnn.workflows.results.report import methods_paragraph, typical_pictures, write_findings
 from napari_pnn.workflows.spines.layout import Layout
@@ -25,7 +26,12 @@ _PICTURED_UM = 40
 
 
 def write_spine_report(
-    study: Study, folder: Path, tables: SpineTables, findings: Findings, methods: Sequence[str]
+    study: Study,
+    folder: Path,
+    tables: SpineTables,
+    findings: Findings,
+    methods: Sequence[str],
+    checks: SpotChecks | None,
 ) -> None:
     rule, results = study.rule(), findings.results
     settings = {"model": rule.label, "threshold": rule.threshold, "over_shaft": rule.over_shaft}
@@ -40,6 +46,7 @@ def write_spine_report(
         pictures=typical_pictures(
             results, "density_per_um", partial(_strip, study), shares_brightness=False
         ),
+        spot_checks=checks,
         details=[_flags_by_group(tables.spines)],
     )
 

@@ -17,7 +17,7 @@ from napari_pnn.spines.centrelines import NO_DENDRITE, Assignment
 from napari_pnn.spines.morphology.types import TYPES
 from napari_pnn.stats.groups import ANIMAL, named
 from napari_pnn.stats.measures import Basis, Measure
-from napari_pnn.study.records import Origin, Point, Status
+from napari_pnn.study.records import Image, Origin, Point, Status
 from napari_pnn.workflows.common.columns import LAB_SUFFIX, POSITION_COLUMNS, position_columns
 from napari_pnn.workflows.spines.layout import SHORTEST_UM, Census, Layout
 from napari_pnn.workflows.spines.measuring import (
@@ -98,8 +98,7 @@ class SpineTables:
         spines, automatic, dendrites, images, outlines = [], [], [], [], []
         for census in censuses:
             image = census.layout.image
-            who = {"image": image.name, "animal": image.animal, "group": image.group}
-            who |= _own_columns(image.extras)
+            who = _who(image)
             own, found = _spine_rows(census, shapes)
             outlines += [who | row for row in shapes.outline_rows(image, census.spines)]
             spines += [who | row for row in own]
@@ -187,16 +186,7 @@ class SpineTables:
 
     def _measures_of(self, source: str) -> Iterator[tuple[str, Measure]]:
         basis, spines = SOURCES[source], self.counted(source)
-        density = Measure(
-            "density_per_um",
-            "Spine density (per µm)",
-            basis,
-            "dendrite",
-            self.dendrites,
-            f"{source}_per_um",
-            weight="length_um",  # so that a density is all spines over all length
-            is_primary=True,
-        )
+        density = density_measure(self.dendrites, source)
         yield "per_um", density
         sized = averaged(spines)
         for column, mean, label in SIZES:
@@ -228,6 +218,26 @@ class SpineTables:
                 density, name=column, label=label, items=items, value=f"{source}_{column}"
             )
             yield column, replace(own, family="Density by type", is_primary=False)
+
+
+def density_measure(dendrites: pd.DataFrame, source: str) -> Measure:
+    return Measure(
+        "density_per_um",
+        "Spine density (per µm)",
+        SOURCES[source],
+        "dendrite",
+        dendrites,
+        f"{source}_per_um",
+        weight="length_um",  # so that a density is all spines over all length
+        is_primary=True,
+    )
+
+
+def dendrite_table(censuses: Sequence[Census]) -> pd.DataFrame:
+    """That of `SpineTables` without the sizes, which take pixels."""
+    rows = [_who(one.layout.image) | row for one in censuses for row in dendrite_rows(one)]
+    columns = (*_WHO, "dendrite", *_DENSITIES, *_FROM_SOMA)
+    return _table(rows, columns, _own_names(rows))
 
 
 def spine_measures(tables: SpineTables) -> list[Measure]:
@@ -332,6 +342,11 @@ def _dendrite_columns(layout: Layout, number: int, foot: int) -> Row:
     if branch:
         row |= {BRANCH_ORDER: branch.order, "soma_distance_um": branch.distance_um[foot]}
     return row
+
+
+def _who(image: Image) -> Row:
+    who = {"image": image.name, "animal": image.animal, "group": image.group}
+    return who | _own_columns(image.extras)
 
 
 def _own_columns(values: Mapping[str, str]) -> dict[str, str]:

@@ -1,0 +1,267 @@
+"""Spot checks: an unbiased density from a random sample that a person completes, blind.
+
+Spines and nets differ only in how they cut an image into units: stretches, or tiles.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from napari_pnn.errors import InputError
+from napari_pnn.report.wording import MISSING, number
+from napari_pnn.stats.design import Design
+from napari_pnn.stats.measures import ANIMAL, Basis, Measure
+from napari_pnn.stats.spot_checks import Estimates, dealing_order, estimate, in_sample
+from napari_pnn.study.cache import digest
+from napari_pnn.study.dendrites import Dendrite
+from napari_pnn.study.history import ActionKind
+from napari_pnn.study.records import Image, Point, Position, Status
+from napari_pnn.study.spot_checks import FrozenCount, SpotCheck
+from napari_pnn.study.store import Study
+from napari_pnn.workflows.common.outcome import counted
+from napari_pnn.workflows.points.review import acceptance
+
+DENSITY = "density_spot_checked"
+LOW, HIGH = f"{DENSITY}_low", f"{DENSITY}_high"
+SHARE, ERROR = "spot_checked_percent", "automatic_error_percent"
+
+
+@dataclass(frozen=True)
+class Unit:
+    """What is dealt out. If its pixels or its shape change, so does its key: its check lapses."""
+
+    image_id: int
+    key: str
+
+    @staticmethod
+    def key_of(image: Image, *geometry: object) -> str:
+        return digest(image.id, image.pixel_identity, geometry)
+
+    @property
+    def rank(self) -> float:
+        """Random, as the key is a hash, and yet nobody can draw again for a better sample."""
+        return int(self.key[:13], 16) / 16**13
+
+
+class Piece(NamedTuple):
+    """The part of a unit that lies in one item of a density: one dendrite, or one region."""
+
+    unit: Unit
+    item: object
+    size: float
+    automatic: int
+    counted: int
+    is_complete: bool
+    """By ordinary review."""
+
+
+Cut = Callable[[Image, Sequence[Position]], Iterable[Piece]]
+"""Gives an image's pieces, given its automatic points."""
+
+
+@dataclass(frozen=True)
+class SpotChecks:
+    noun: str
+    """What a unit is called."""
+    queue: list[Unit]
+    """The units still to check, in the order in which they are dealt."""
+    units: int
+    measure: Measure
+    """The corrected density. Its items have no value where the sample is too small."""
+    strata: list[str]
+    animals: pd.DataFrame
+    """A row for each of the `strata`: an animal, or a level or region in it."""
+    groups: pd.DataFrame
+    """How far the automatic count is off."""
+
+    @property
+    def checked(self) -> int:
+        return self.units - len(self.queue)
+
+    @property
+    def summary(self) -> str:
+        """It names no animal or group, so it may be shown while counting blind."""
+        done = f"{self.checked:,} of {self.units:,} {self.plural} checked"
+        done += f" ({self.checked / max(self.units, 1):.0%})."
+        if waiting := int(self.animals[DENSITY].isna().sum()):
+            return f"{done} Too few yet for {waiting:,} of {len(self.animals):,} densities."
+        if not self.queue:
+            return done
+        margin = ((self.animals[HIGH] - self.animals[DENSITY]) / self.animals[DENSITY]).median()
+        more = int(self.animals["more_to_halve"].sum())
+        return f"{done} A typical 95% interval is ±{margin:.0%}; {more:,} more would halve it."
+
+    @property
+    def plural(self) -> str:
+        return self.noun + ("es" if self.noun.endswith("ch") else "s")
+
+    @property
+    def methods(self) -> str:
+        return (
+            f"In spot checks, a person completed {self.checked:,} of {self.units:,} {self.plural}, "
+            "drawn at random within each animal, blind to file, animal and group. Each animal's "
+            "automatic count, fixed before the checks, was corrected by its sample with a combined "
+            "regression estimator."
+        )
+
+    @property
+    def animals_in_words(self) -> pd.DataFrame:
+        animals = self.animals
+        columns = {
+            "Density": animals[DENSITY],
+            "95% interval": _intervals(animals[LOW], animals[HIGH], number),
+            "Checked (%)": animals[SHARE].round(),
+            "More to halve it": animals["more_to_halve"],
+        }
+        return animals[self.strata].assign(**columns)
+
+    @property
+    def groups_in_words(self) -> pd.DataFrame:
+        *names, error, low, high = self.groups.columns
+        groups, percent = self.groups, "{:+.0f}%".format
+        columns = {
+            "Automatic count": groups[error].map(percent, na_action="ignore"),
+            "95% interval": _intervals(groups[low], groups[high], percent),
+        }
+        return groups[names].assign(**columns)
+
+    def added_to(self, animals: pd.DataFrame) -> pd.DataFrame:
+        """An analysis's table of animals, with the estimates of the rows that are strata."""
+        columns = [*self.strata, DENSITY, LOW, HIGH, SHARE, ERROR]
+        return animals.merge(self.animals[columns], how="left", on=self.strata)
+
+
+def freeze_counts(study: Study) -> None:
+    """Fix the automatic counts that the checks will correct. Once one is made, they stay."""
+    has_checks = bool(study.records(SpotCheck))
+    earlier = {frozen.image_id: frozen for frozen in study.records(FrozenCount)}
+    with study.history.edit("Prepare spot checks", ActionKind.AUTOMATIC, undoable=False) as edit:
+        for image in study.images():
+            old, key = earlier.get(image.id), digest(image.key)
+            if old and old.key == key and has_checks:
+                continue
+            if (positions := study.automatic_positions(image)) is None:
+                raise InputError(f"{image.name}: spot checks need all images detected first")
+            if old:
+                edit.update(old, key=key, positions=positions)
+            else:
+                rows = list(map(list, positions))
+                edit.insert(FrozenCount(image_id=image.id, key=key, positions=rows))
+
+
+def has_spot_checks(study: Study) -> bool:
+    return bool(study.records(SpotCheck))
+
+
+def complete_unit(
+    study: Study, unit: Unit, points: Sequence[Point], dendrite: Dendrite | None = None
+) -> None:
+    """Accept the undecided ones of `points`, which are the unit's as they were shown.
+
+    A stretch's `dendrite` is accepted too, so that detecting again does not replace it.
+    """
+    if not study.settings.counting_blind:
+        raise InputError("Spot checks are made blind. Start them again.")
+    threshold = study.settings.threshold
+    waiting = [p for p in points if p.is_undecided(threshold) or (p.unreviewed and p.is_counted)]
+    action = f"Complete a spot check, accepting {counted(len(waiting), 'point')}"
+    with study.history.edit(action) as edit:
+        for point in waiting:
+            edit.update(point, **acceptance(point))
+        if dendrite:
+            edit.update(dendrite, status=Status.ACCEPTED)
+        edit.insert(SpotCheck(image_id=unit.image_id, unit=unit.key))
+
+
+def survey(
+    study: Study, automatic: Measure, item: str, cut: Cut, design: Design, noun: str
+) -> SpotChecks:
+    """Correct the `automatic` density, whose items are known by `image` and the column `item`.
+
+    Levels of a factor within an animal, and regions, are corrected apart: one may be dimmer.
+    """
+    assert automatic.weight is not None
+    items = automatic.items.reset_index(drop=True)
+    strata = [n for n in dict.fromkeys([*ANIMAL, *design.columns, *automatic.strata]) if n in items]
+    rows = {key: row for row, key in enumerate(zip(items["image"], items[item], strict=True))}
+    frozen = {each.image_id: each.positions for each in study.records(FrozenCount)}
+    # An image that joined after the checks began has no frozen count. Any guess is unbiased.
+    found = [
+        (rows[image.name, piece.item], piece)
+        for image in study.images()
+        for piece in cut(image, [(z, y, x) for z, y, x in frozen.get(image.id, [])])
+        if piece.size > 0 and (image.name, piece.item) in rows
+    ]
+    pieces = pd.DataFrame([piece for _, piece in found], columns=Piece._fields)
+    pieces["row"] = np.array([row for row, _ in found], int)
+    levels = items[strata].take(pieces["row"]).reset_index(drop=True)
+    stratum = levels.groupby(strata, sort=False, dropna=False).ngroup().to_numpy(int)
+    done = {check.unit for check in study.records(SpotCheck)}
+    is_checked = np.array([piece.is_complete or piece.unit.key in done for _, piece in found], bool)
+    rank = np.array([piece.unit.rank for _, piece in found])
+    sampled = in_sample(stratum, rank, is_checked)
+    size = pieces["size"].to_numpy(float)
+    counts = np.where(sampled, pieces["counted"].to_numpy(float), np.nan)
+    estimates = estimate(stratum, size, pieces["automatic"].to_numpy(float), counts)
+
+    by_item = pd.DataFrame({"count": estimates.counts, "size": size}).groupby(pieces["row"])
+    totals = by_item.sum(min_count=1)
+    corrected = items.assign(**{DENSITY: totals["count"] / totals["size"]})
+    at_present = items[automatic.value].to_numpy(float)[pieces["row"]] * size
+    animals = _by_stratum(levels, stratum, size, sampled, at_present, estimates)
+    order = dealing_order(stratum, rank)
+    return SpotChecks(
+        noun,
+        queue=list(dict.fromkeys(pieces["unit"].take(order[~is_checked[order]]))),
+        units=pieces["unit"].nunique(),
+        measure=replace(automatic, basis=Basis.SPOT_CHECKS, items=corrected, value=DENSITY),
+        strata=strata,
+        animals=animals.drop(columns=["automatic", "total", "margin"]),
+        groups=_by_group(animals, [name for name in strata if name != "animal"]),
+    )
+
+
+def _by_stratum(
+    levels: pd.DataFrame,
+    stratum: np.ndarray,
+    size: np.ndarray,
+    sampled: np.ndarray,
+    automatic: np.ndarray,
+    estimates: Estimates,
+) -> pd.DataFrame:
+    whole, total, margin = np.bincount(stratum, size), estimates.total, estimates.margin
+    table = levels.take(np.unique(stratum, return_index=True)[1]).reset_index(drop=True)
+    table[DENSITY] = total / whole
+    table[LOW], table[HIGH] = np.maximum(total - margin, 0) / whole, (total + margin) / whole
+    table[SHARE] = 100 * np.bincount(stratum, size * sampled) / whole
+    table = table.assign(automatic=np.bincount(stratum, automatic), total=total, margin=margin)
+    table[ERROR] = _percent_off(table["automatic"], table["total"])
+    return table.assign(more_to_halve=pd.array(estimates.more_to_halve, "Int64"))
+
+
+def _by_group(animals: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """Strata are sampled independently, so their margins add as squares."""
+    known = animals.dropna(subset=["total", "automatic"]).assign(margin=animals["margin"] ** 2)
+    sums = known.groupby(columns, sort=False, dropna=False)[["automatic", "total", "margin"]].sum()
+    margin = np.sqrt(sums["margin"])
+    totals = {
+        ERROR: sums["total"],
+        f"{ERROR}_low": sums["total"] + margin,
+        f"{ERROR}_high": sums["total"] - margin,
+    }
+    errors = {name: _percent_off(sums["automatic"], total) for name, total in totals.items()}
+    return pd.DataFrame(errors).reset_index()
+
+
+def _intervals(lows: pd.Series, highs: pd.Series, text: Callable[[float], str]) -> list[str]:
+    return [
+        MISSING if np.isnan(low + high) else f"{text(low)} to {text(high)}"
+        for low, high in zip(lows, highs, strict=True)
+    ]
+
+
+def _percent_off(automatic: pd.Series, total: pd.Series) -> pd.Series:
+    return 100 * (automatic / total.where(total > 0) - 1)
