@@ -44,6 +44,11 @@ class ModelCard:
     learned: list[Annotated[float, Field(gt=-1e9, lt=1e9)]] = field(default_factory=list)
     """A rule learned from a study's decisions, as `rescoring.rescore` takes it."""
 
+    @property
+    def sees_shafts(self) -> bool:
+        """As the network would say, without loading it."""
+        return self.architecture == "unet" and self.revision >= 3
+
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n"
 

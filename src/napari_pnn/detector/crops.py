@@ -49,6 +49,8 @@ class Crops:
     """(batch, n): how surely each point cannot be told from its shaft."""
     images: Tensor
     """(batch,): the number of the image that each crop is from."""
+    emphasis: Tensor | float = 1.0
+    """(batch, 1, 1, 1): the cost of missing a target, against that of a false alarm."""
 
 
 class CropSource:

@@ -15,8 +15,8 @@ _CENTRE, _EDGE, _SURROUNDINGS = 1.75, 3.25, 4.0
 # In slabs. Between the two, a target may or may not be reported.
 _IN_FOCUS, _OUT_OF_SIGHT = 0.7, 1.8
 _HARD_NEGATIVE_WEIGHT = 3.0
-_OFFSET_WEIGHT, _OVER_SHAFT_WEIGHT, _SHAFT_WEIGHT, _RADIUS_WEIGHT = 0.5, 0.3, 0.5, 0.2
-_BARE_SHAFT_WEIGHT = 0.1
+_OFFSET_WEIGHT, _OVER_SHAFT_WEIGHT, _SHAFT_WEIGHT, _RADIUS_WEIGHT = 0.5, 0.6, 0.4, 0.2
+_BARE_SHAFT_WEIGHT = 0.3
 _WORTH_SEEING = 0.15
 _OVERLOOKING_WEIGHT = 4.0
 
@@ -33,6 +33,7 @@ class Targets:
     offset_weights: Tensor
     over_shaft: Tensor
     on_positive: Tensor
+    emphasis: Tensor | float
 
 
 def targets_for(crops: Crops, stride: int) -> Targets:
@@ -72,6 +73,7 @@ def targets_for(crops: Crops, stride: int) -> Targets:
         offset_weights=points_at * (1.2 - distance / _SURROUNDINGS).clamp(0, 1),
         over_shaft=of_nearest(crops.over_shaft),
         on_positive=on_label & positive,
+        emphasis=crops.emphasis,
     )
 
 
@@ -86,7 +88,9 @@ def loss(
         empty = targets.scores == 0
         share = background_ratio * positives / ((empty * weights).sum() + 1)
         weights = weights * (~empty | (rng.uniform(0, 1, side=output.shape[-1]) < share))
-    scores = _surprise(output[:, :1], targets.scores, weights)
+    logits, wanted = output[:, :1], targets.scores
+    missing = (targets.emphasis - 1) * wanted * ~targets.is_ceiling
+    scores = _surprise(logits, (wanted + missing) / (1 + missing), weights * (1 + missing))
     offsets = output[:, Output.DZ : Output.DX + 1]
     offsets = functional.smooth_l1_loss(offsets, targets.offsets, reduction="none", beta=0.5)
     offset_weights = targets.offset_weights

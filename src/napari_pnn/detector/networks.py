@@ -53,7 +53,7 @@ class Network(nn.Module):
 
     merge_depth_um = 2.0
     merge_widening = 1.0
-    """How much further apart they may be between slabs, where one is out of focus."""
+    """The slabs' points are then merged, more widely: out of focus, a head's centre wanders."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -162,6 +162,8 @@ class ShaftUNet(DeepUNet):
 
     width = 44
     outputs = len(Output)
+    merge_depth_um = 3.0
+    merge_widening = 1.4
 
     def __init__(self) -> None:
         super().__init__()

@@ -84,7 +84,7 @@ def read_slabs(stack: Stack, grid: Grid) -> Iterator[np.ndarray]:
         planes = range(first, min(first + pooled, stack.shape[0]))
         total = np.zeros(stack.shape[1:], np.float32)
         for plane in planes:
-            total += _finite(np.asarray(stack[plane]))
+            total += finite(np.asarray(stack[plane]))
         yield resize(total, grid.shape[1:]) / len(planes)
 
 
@@ -103,7 +103,7 @@ def resize(plane: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return cv2.resize(plane, shape[::-1], interpolation=method)
 
 
-def _finite(plane: np.ndarray) -> np.ndarray:
+def finite(plane: np.ndarray) -> np.ndarray:
     """The plane, with its background level where it holds no usable number."""
     if plane.dtype.kind in "biu":
         return plane

@@ -12,11 +12,12 @@ from napari_pnn.detector.normalisation import highest_nearby
 from napari_pnn.detector.ridges import RIDGE_REACH, ridge, smooth
 from napari_pnn.pretraining.augmentation import at_points
 
-_SHAFT_REACH = 13  # in working pixels of 0.2 µm
+_NEARBY, _SHAFT_REACH = 13, 7  # in working pixels of 0.2 µm
+_MEDIAN_TO_SIGMA = 1.85  # for what smoothing takes from white noise
 # Each is the ratio at which half of all people would say so, and how well they agree.
-_BRIGHT_ENOUGH = 0.17, 3
-_STANDS_OUT = 0.5, 6
-_ON_THE_SHAFT = 0.35, 6
+_BRIGHT_ENOUGH = 0.24, 3
+_STANDS_OUT = 0.7, 8
+_ON_THE_SHAFT = 0.42, 6
 
 
 def judge(planes: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
@@ -29,10 +30,11 @@ def judge(planes: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
     padded = smooth(functional.pad(planes, (RIDGE_REACH,) * 4, "replicate"))
     ridges = ridge(padded)
     smoothed = functional.pad(padded, (1 - RIDGE_REACH,) * 4)
-    dark = -highest_nearby(-smoothed, _SHAFT_REACH)
+    dark = -highest_nearby(-smoothed, _NEARBY)
     # A label may be a pixel off its head.
     rise = highest_nearby(smoothed - ridges, 1).clamp(min=1e-6)
-    brightest, shaft = (highest_nearby(each, _SHAFT_REACH) - dark for each in (smoothed, ridges))
+    brightest = highest_nearby(smoothed, _NEARBY) - dark
+    shaft = highest_nearby(ridges, _SHAFT_REACH) - dark
     rise, brightest, shaft, beneath = (
         at_points(each, points) for each in (rise, brightest, shaft, ridges - dark)
     )
@@ -44,3 +46,11 @@ def judge(planes: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
 def _agreeing(value: Tensor, against: Tensor, halfway: float, steepness: int) -> Tensor:
     ratio = value.clamp(min=1e-6) / against.clamp(min=1e-4)
     return torch.sigmoid(steepness * (ratio / halfway).log())
+
+
+def grain(planes: Tensor) -> Tensor:
+    """The noise of each (1, side, side) plane against its contrast, as (batch, 1, 1, 1)."""
+    smoothed = smooth(planes).flatten(1)
+    rough = (planes[..., 1:-1, 1:-1].flatten(1) - smoothed).abs()[:, ::5].median(1).values
+    contrast = smoothed.amax(1) - smoothed.amin(1)
+    return (_MEDIAN_TO_SIGMA * rough / contrast.clamp(min=1e-3)).view(-1, 1, 1, 1)

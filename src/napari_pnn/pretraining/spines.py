@@ -18,7 +18,7 @@ from napari_pnn.detector.scoring import best_threshold, figures
 from napari_pnn.detector.training import Recipe, train
 from napari_pnn.errors import InputError
 from napari_pnn.pretraining.augmentation import record, restage
-from napari_pnn.pretraining.conspicuity import judge
+from napari_pnn.pretraining.conspicuity import grain, judge
 from napari_pnn.pretraining.training_data import (
     read_labelled_planes,
     read_traced_stacks,
@@ -35,6 +35,7 @@ _CREDITS = {
 }
 _CHANGED = 0.35
 """The share of crops whose haze is cleared."""
+_EMPHASIS_PER_NOISE, _MOST_EMPHASIS = 25.0, 2.5
 
 
 @dataclass(frozen=True)
@@ -119,15 +120,16 @@ class Mix:
         changed = rng.chance(_CHANGED)
         crops = restage(crops, rng, changed)
         shares, over_shaft = judge(crops.slabs[:, 1:2], crops.points)
-        is_judged = (labels == Labels.EVERY_SPINE) | (
-            (labels == Labels.EVERY_BUMP) & changed.view(-1, 1)
-        )
+        is_judged = (labels == Labels.EVERY_SPINE) | changed.view(-1, 1)
         crops = replace(
             crops,
             shares=crops.shares * torch.where(is_judged, shares, 1),
             over_shaft=over_shaft * (labels != Labels.CLEAR_OF_THE_SHAFT),
         )
-        return record(crops, rng)
+        crops = record(crops, rng)
+        # Noise makes a network unsure, which at one threshold would lower the count.
+        emphasis = (1 + _EMPHASIS_PER_NOISE * grain(crops.slabs[:, 1:2])).clamp(max=_MOST_EMPHASIS)
+        return replace(crops, emphasis=emphasis)
 
 
 def pretrain(
@@ -206,15 +208,15 @@ def _sources(
 
     # Far from any label, most look-alikes are boutons and debris, but not all.
     dense = [replace(each, unknown_weight=0.6) for each in planes(folders.planes, is_cut_out=False)]
-    sources = {f"planes of {folders.planes.resolve().name}": Source(dense, Labels.EVERY_BUMP, 0.42)}
+    sources = {f"planes of {folders.planes.resolve().name}": Source(dense, Labels.EVERY_BUMP, 0.44)}
     if folders.cut_out:
         alone = [replace(each, complete=True) for each in planes(folders.cut_out, is_cut_out=True)]
         name = f"planes of {folders.cut_out.resolve().name}"
-        sources[name] = Source(alone, Labels.CLEAR_OF_THE_SHAFT, 0.1)
+        sources[name] = Source(alone, Labels.CLEAR_OF_THE_SHAFT, 0.06)
     if folders.traced:
         stacks = read_traced_stacks(folders.traced, folders.segment)
         name = f"stacks of {folders.traced.resolve().name} (segment {folders.segment})"
-        sources[name] = Source(stacks, Labels.CLEAR_OF_THE_SHAFT, 0.12)
+        sources[name] = Source(stacks, Labels.CLEAR_OF_THE_SHAFT, 0.14)
     seeds = track(range(simulated), progress, "Simulating")
     stacks = [simulated_stack(seed, working_um) for seed in seeds]
     return sources | {"simulated stacks": Source(stacks, Labels.EVERY_SPINE, 0.36)}

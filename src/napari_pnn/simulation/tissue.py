@@ -19,6 +19,8 @@ class Tissue:
     """Diameter of the first dendrite, whose brightness the microscope is set for."""
     beading: float = 0.1
     """How much a shaft's diameter varies along it."""
+    winding: float = 1.0
+    """How much dendrites bend, against a fluorescent one in living tissue."""
     dimmest: float = 0.5
     """The least brightness of another dendrite, against the first."""
     head_um: float = 0.6
@@ -74,7 +76,7 @@ def grow_shafts(rng: np.random.Generator, field: np.ndarray, tissue: Tissue) -> 
             through = np.clip(through, 0, field)
         else:
             through = field * (rng.uniform(0.1, 0.9, 3) if shafts else rng.uniform(0.4, 0.6, 3))
-        path = _fibre(rng, through, field, rng.uniform(0.1, 0.35), tissue.slope)
+        path = _fibre(rng, through, field, tissue.winding * rng.uniform(0.1, 0.35), tissue.slope)
         if is_branch:
             path = path[np.linalg.norm(path - through, axis=1).argmin() :]
         size, brightness = rng.uniform((0.65, tissue.dimmest), 1.1) if shafts else (1, 1)

@@ -68,7 +68,13 @@ def simulate_any_lab(
     if golgi:
         optics = asdict(microscope) | {"haze": spread(0.1, 0.6), "exposure": rng.uniform(0.4, 0.7)}
         microscope = Brightfield(**optics, absorbance=spread(1.5, 7))
-        tissue = replace(tissue, dimmest=0.7, precipitate=round(spread(3, 200)))
+        tissue = replace(
+            tissue,
+            winding=spread(1, 3.5),
+            beading=rng.uniform(0.05, 0.3),
+            dimmest=0.7,
+            precipitate=round(spread(5, 400)),
+        )
     side = round(field_um / pixel_um)
     return simulate_dendrites(
         seed,

@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, map_coordinates
 
+from napari_pnn.detector.slabs import finite
+
 _FINEST_UM = np.array([0.7, 0.3, 0.3])
 _BLUR_UM = 0.35
 
@@ -38,7 +40,7 @@ class Volume:
         coarse_um = voxel_um * size / shape
         window = tuple(map(slice, start[1:], (start + size)[1:]))
         depths = range(start[0], start[0] + size[0])
-        values = np.array([_shrink(stack[z][window], height, width) for z in depths])
+        values = np.array([_shrink(stack[z, *window], height, width) for z in depths])
         if planes < len(values):
             by_plane = values.reshape(len(values), -1)
             values = _shrink(by_plane, planes, height * width).reshape(planes, height, width)
@@ -60,6 +62,5 @@ class Volume:
 
 
 def _shrink(plane: np.ndarray, height: int, width: int) -> np.ndarray:
-    values = np.array(plane, np.float32)
-    cv2.patchNaNs(values, 0)
+    values = finite(np.asarray(plane)).astype(np.float32)
     return cv2.resize(values, (width, height), interpolation=cv2.INTER_AREA)

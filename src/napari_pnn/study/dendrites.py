@@ -24,6 +24,7 @@ class Dendrite(Record):
     status: str
     complete: bool = False  # every spine on it has an accepted point
     labels: dict[str, str] = field(default_factory=dict)  # by column, as an image's `extras`
+    key: str = ""  # of all that a proposal was made from
 
     @property
     def waypoints(self) -> np.ndarray:

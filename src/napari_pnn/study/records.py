@@ -96,6 +96,7 @@ class Image(Record):
     pixel_um: float  # a pixel's width
     aspect: float = 1.0  # its height over its width
     z_um: float | None
+    dark_on_light: bool = False  # as a Golgi stain; such pixels are inverted as they are read
     # How this channel was recorded, where the file says: "laser", "gain", "offset", "exposure_ms".
     acquisition: dict[str, float] = field(default_factory=dict)
     animal: str = ""
@@ -108,7 +109,8 @@ class Image(Record):
     def pixel_identity(self) -> tuple[str | int, ...]:
         """The same for the same pixels, wherever the file lies."""
         identity = self.fingerprint, self.series, self.channel, self.time
-        return (*identity, self.planes_from) if self.planes_from else identity
+        ways = self.planes_from, "inverted" * self.dark_on_light
+        return *identity, *filter(None, ways)
 
     @property
     def key(self) -> tuple[object, ...]:

@@ -38,6 +38,7 @@ class Settings:
     series: str | None = None
     time: str | None = None
     folders_are_stacks: bool = False
+    dark_on_light: bool | None = None  # None: as each image of dendrites shows when it joins
     levels: list[str] | None = None  # the column that each level of folders fills
 
     # Whether the window shuffles the images and hides their names, animals and groups.
