@@ -28,7 +28,7 @@ from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.simulation.tissue import Tissue
 
 CPU = torch.device("cpu")
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+RELEASED = Path(__file__).parent / "released"
 MIDDLE = np.array([[0, 15.5, 15.5]])
 QUICK = Recipe(steps=10, batch=2, crop=32, from_scratch=True)
 
@@ -155,7 +155,7 @@ def test_pretrain_builds_a_model_from_a_folder_and_simulation(scene, tmp_path):
     with pytest.raises(InputError, match=r"scoring\.json"):
         run_pretrain(data, data, "--out", out)
     (data / "scoring.json").write_text(json.dumps({"pixel_um": 0.1, "near_um": 3}))
-    start = FIXTURES / "model-revision-2"
+    start = RELEASED / "spines-2"
     run_pretrain(data, data, "--out", out, "--steps", 1, "--simulated", 2, "--start", start)
     assert load_model(out).network.sees_shafts
     assert load_model(out).card.scores["validation F1"] > 0.5  # It goes on from what it knew.
