@@ -31,7 +31,9 @@ contributions:
     - command: napari-pnn.read
       accepts_directories: true
       filename_patterns:
-        ["*.oib", "*.oif", "*.oir", "*.lif", "*.czi", "*.lsm", "*.nd2", "*.tif", "*.tiff", "*study.sqlite"]
+        ["*.oib", "*.oif", "*.oir", "*.lif", "*.lof", "*.xlef", "*.czi", "*.lsm", "*.zvi", "*.nd2",
+         "*.ims", "*.zarr", "*.stk", "*.vsi", "*.ndpi", "*.svs", "*.qptiff", "*.tif", "*.tiff",
+         "*.btf", "*.tf2", "*.tf8", "*study.sqlite"]
   writers:
     - command: napari-pnn.write_points
       display_name: Points

@@ -10,12 +10,15 @@ def _xml(root, content):
     return f'<?xml version="1.0"?>\n<{root} {_NAMESPACES}>{content}</{root}>'.encode()
 
 
-def write_oir(path, pixels, pixel_um, z_um):
-    """`pixels` are 16-bit TZCYX. Channel ids sort against the channels' order."""
+def write_oir(path, pixels, pixel_um, z_um, part=slice(None)):
+    """`pixels` are 16-bit TZCYX. Channel ids sort against the channels' order.
+
+    `part` says which of the planes go into this file.
+    """
     times, planes, count, height, width = pixels.shape
     ids = [f"{9 - c}f0e-4a" for c in range(count)]
     blocks = []
-    for t, z in product(range(times), range(planes)):
+    for t, z in product(range(times), range(planes)[part]):
         frame = (
             f"<c:imageDefinition><base:width>{width}</base:width><base:height>{height}"
             "</base:height><base:depth>2</base:depth><base:bitCounts>12</base:bitCounts>"
@@ -35,7 +38,9 @@ def write_oir(path, pixels, pixel_um, z_um):
         f'<c:pmt channelId="{key}"><c:voltage>{500 + c}</c:voltage></c:pmt>'
         for c, key in enumerate(ids)
     )
-    blocks.append((0, bytes(12) + _xml("lsmimage:imageProperties", channels) + b"\x01\0\0\0"))
+    axis = f'<c:axis enable="true"><c:axis>ZSTACK</c:axis><c:maxSize>{planes}</c:maxSize></c:axis>'
+    properties = _xml("lsmimage:imageProperties", channels + axis)
+    blocks.append((0, bytes(12) + properties + b"\x01\0\0\0"))
     body, starts = b"", []
     for kind, content in blocks:
         starts.append(96 + len(body))

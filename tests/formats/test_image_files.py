@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -35,3 +37,20 @@ def test_the_fingerprint_follows_the_content_and_not_the_name(tmp_path, size, ch
         assert (fingerprint(tmp_path / name) == fingerprint(tmp_path / "original")) == (
             name == "copy"
         )
+
+
+def test_the_search_of_a_drive_names_what_it_cannot_read_and_goes_on(tmp_path, monkeypatch):
+    names = ["$RECYCLE.BIN/S-1/$R1.tif", "#recycle/a.tif", "locked/a.tif", "m1/a.dv", "m1/b.tif"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    list_folder, problems = Path.iterdir, []
+
+    def refuse(folder):
+        if folder.name == "locked":
+            raise PermissionError(13, "Access is denied")
+        return list_folder(folder)
+
+    monkeypatch.setattr(Path, "iterdir", refuse)
+    assert find_images(tmp_path, problems=problems) == [tmp_path / "m1/b.tif"]
+    assert "locked: cannot be read" in problems[0] and "a.dv" in problems[1] and len(problems) == 2

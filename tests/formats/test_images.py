@@ -325,3 +325,44 @@ def test_absurd_sizes_are_refused_before_decoding(tmp_path):
         for tag in ("ImageWidth", "ImageLength"):
             tiff.pages[0].tags[tag].overwrite(500_000)
     assert "250.0 GB" in refusal(tif)
+
+
+def test_signed_values_that_fiji_has_shifted_are_shifted_back(tmp_path):
+    truth = np.int16([[-32768, -60, 0], [1, 4000, 32767]])
+    fields = {"cf": 0, "c0": -32768.0, "c1": 1.0}
+    shifted = (truth.astype(int) + 32768).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", shifted, imagej=True, byteorder=">", metadata=fields)
+    np.testing.assert_array_equal(read_stack(tmp_path / "a.tif", 0, 0)[0], truth, strict=True)
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.ome.tif"])
+def test_a_plane_that_kept_its_stack_s_header_is_one_plane(tmp_path, name):
+    path, stack = tmp_path / name, noise(5, 8, 9)
+    tifffile.imwrite(path, stack, imagej=name == "a.tif", metadata={"axes": "ZYX"})
+    Image.fromarray(stack[2]).save(path, description=tifffile.tiffcomment(path))
+    np.testing.assert_array_equal(read_stack(path, 0, 0), stack[2:3])
+
+
+def test_a_resolution_finer_than_any_printer_s_is_a_calibration(tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif", spots(), resolution=(1e5, 1e5), resolutionunit="CENTIMETER"
+    )
+    assert list_series(tmp_path / "a.tif")[0].pixel_um == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_an_array_that_python_saved_as_colours_is_planes(tmp_path, count):
+    path, stack = tmp_path / "a.tif", noise(count, 8, 9)
+    tifffile.imwrite(path, stack, photometric="rgb", planarconfig="separate")
+    np.testing.assert_array_equal(read_stack(path, 0, 0), stack)
+    assert list_series(path, planes_from="")[0].channels == ("red", "green", "blue")
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.jpg"])
+def test_a_brightfield_photo_is_grey_unless_a_colour_is_chosen(tmp_path, name):
+    path, photo = tmp_path / name, ((240, 225, 190) - spots()[..., None] * 0.7).astype(np.uint8)
+    Image.fromarray(photo).save(path, **{"quality": 95} if name == "a.jpg" else {})
+    [series] = list_series(path)
+    grey = read_stack(path, 0, choose_channel(path, series, None))[0]
+    assert np.abs(grey - photo.mean(axis=-1)).mean() < 1
+    assert (series.shape[0], choose_channel(path, series, "blue")) == (3, 2)

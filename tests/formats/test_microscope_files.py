@@ -6,21 +6,14 @@ import numpy as np
 import pytest
 
 from napari_pnn.errors import InputError
-from napari_pnn.formats.images import find_images, fingerprint, list_series, read_stack
+from napari_pnn.formats.images import find_images, fingerprint, list_series
+from tests.formats.makers import whole
 from tests.formats.oir_writer import write_oir
 
 
 @pytest.fixture
 def sample(shared):
     return lambda pattern: next((shared / "data/formats").glob(pattern))
-
-
-def whole(path, index):
-    """A series as TZCYX."""
-    series = list_series(path)[index]
-    channels, times = range(len(series.channels)), range(series.times)
-    stacks = [[read_stack(path, index, c, t) for c in channels] for t in times]
-    return np.array(stacks).swapaxes(1, 2)
 
 
 @pytest.mark.parametrize(
@@ -107,6 +100,15 @@ def test_a_simulated_oir_reads_back(tmp_path):
         list_series(path)
 
 
+def test_an_oir_needs_the_file_in_which_it_goes_on(tmp_path):
+    truth = np.random.default_rng(0).integers(0, 4096, (1, 5, 2, 8, 9), np.uint16)
+    write_oir(tmp_path / "a.oir", truth, 0.124, 0.33, part=slice(3))
+    with pytest.raises(InputError, match="goes on in a_00001"):
+        list_series(tmp_path / "a.oir")
+    write_oir(tmp_path / "a_00001", truth, 0.124, 0.33, part=slice(3, None))
+    np.testing.assert_array_equal(whole(tmp_path / "a.oir"), truth)
+
+
 @pytest.mark.parametrize("pattern", ["*.oib", "PR*.lif", "xyz*.czi", "*.lsm", "*zstack.nd2"])
 def test_a_cut_file_is_refused_quietly_or_whole(sample, tmp_path, capfd, recwarn, pattern):
     original = sample(f"*/{pattern}")
@@ -149,6 +151,6 @@ def test_leica_s_exported_calibration_holds_only_for_the_size_it_describes(sampl
 def test_no_reader_is_imported_before_its_format_is_met():
     code = (
         "import sys, napari_pnn.formats.images;"
-        "assert not {'nd2', 'liffile', 'oiffile', 'pylibCZIrw'} & set(sys.modules)"
+        "assert not {'nd2', 'liffile', 'oiffile', 'pylibCZIrw', 'h5py', 'zarr'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

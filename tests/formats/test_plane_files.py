@@ -6,6 +6,7 @@ from napari_pnn.errors import InputError
 from napari_pnn.formats.images import (
     find_images,
     fingerprint,
+    image_name,
     list_series,
     read_stack,
     write_tiff,
@@ -81,3 +82,27 @@ def test_a_lost_cut_or_odd_plane_is_named(tmp_path):
     plane.unlink()
     with pytest.raises(InputError, match="lacks the file of plane 5 of channel 1"):
         list_series(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "names"),
+    [
+        ("cellxy{p}z{z:02}c{c}.tif", ["cellxy1", "cellxy2"]),
+        ("cell_s{p}z{z:02}c{c}_ORG.tif", ["cell_s1", "cell_s2"]),
+        (
+            "cell_b0s0z{z}c{c}x0-7y0-6m{p}_ORG.tif",
+            ["cell_b0s0_x0-7_y0-6_m1", "cell_b0s0_x0-7_y0-6_m2"],
+        ),
+        (
+            "img_channel{c:03}_position00{p}_time000000000_z{z:03}.tif",
+            ["img_position001", "img_position002"],
+        ),
+        ("m1c{p}_z{z}_ch0{c}.tif", ["m1c1", "m1c2"]),
+    ],
+)
+def test_positions_scenes_and_tiles_in_the_names_are_images_apart(tmp_path, name, names):
+    for position in "12":
+        write_planes(tmp_path, name.replace("{p}", position))
+    found = find_images(tmp_path)
+    assert list(map(image_name, found)) == names
+    np.testing.assert_array_equal(read_stack(found[1], 0, 1), TRUTH[:, 1])

@@ -77,9 +77,9 @@ def test_lost_images_are_relinked_and_columns_filled_from_names(window, pick, sp
     w.answer("Use the changed file")
     assert np.all(w.main_window.image.layer.data == 1)
 
-    w.click(STUDY, "Fill from names")
+    w.click(STUDY, "File names")
     QTest.keyClicks(w.dialog().boxes[2], "slide")
-    assert w.dialog().preview.item(1, 1).text() == "b"
+    assert list(w.dialog().preview.rows["slide"]) == ["a", "b"]
     w.answer("Fill in")
     model = w.panel(STUDY).table.model()
     assert model.data(model.index(0, 6)) == "a"

@@ -42,7 +42,7 @@ def test_series_channel_and_time_are_each_asked_for_and_can_all_be_taken(tmp_pat
     for option, answer in [("--series", "all"), ("--channel", "2"), ("--time", "all")]:
         assert main(map(str, command)) == 1 and f"use {option}" in capsys.readouterr().err
         command += [option, answer]
-    assert main(map(str, command)) == 1 and "broken.czi: is damaged" in capsys.readouterr().err
+    assert main(map(str, command)) == 1 and "broken.czi: pylibCZIrw" in capsys.readouterr().err
     with Study(tmp_path / "s") as study:
         assert [image.animal for image in study.images()] == ["m1"] * 6
         image = ImageFinder(study.images()).find("a.ome.tif [right] [t3]")
@@ -57,7 +57,19 @@ def test_folders_of_planes_join_a_study(tmp_path, capsys):
         write_tiff(tmp_path / f"in/wt/m1/d2/{z}.tif", plane, 0.1)
     assert main(["info", str(tmp_path / "in/wt/m1/d1")]) == 0
     assert json.loads(capsys.readouterr().out)[0]["shape"] == [11, 8, 9]
-    assert main(["new", str(tmp_path / "s"), str(tmp_path / "in"), "--kind=spines", "--stack"]) == 0
+    assert (
+        main(
+            [
+                "new",
+                str(tmp_path / "s"),
+                str(tmp_path / "in"),
+                "--kind=spines",
+                "--stack",
+                "--levels=group/animal/skip",
+            ]
+        )
+        == 0
+    )
     with Study(tmp_path / "s") as study:
         tagged, numbered = images = study.images()
         assert (tagged.name, numbered.name) == ("wt/m1/d1/Series012", "wt/m1/d2")

@@ -56,10 +56,11 @@ def add_scheduler(parser: argparse.ArgumentParser) -> None:
 
 
 def add_channel_and_series(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--channel", help="by name, or by number from 1")
+    planes = "`planes` takes them as the planes of a z-stack"
+    parser.add_argument("--channel", help=f"by name, or by number from 1; {planes}")
     each = "`all` takes each as an image of its own"
     parser.add_argument("--series", help=f"by name, or by number from 1; {each}")
-    parser.add_argument("--time", help=f"the time point, by number from 1; {each}")
+    parser.add_argument("--time", help=f"the time point, by number from 1; {each}; {planes}")
 
 
 def add_read_options(parser: argparse.ArgumentParser) -> None:
@@ -70,7 +71,7 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
 
 
 def read_options(args: argparse.Namespace) -> ReadOptions:
-    names = "channel", "series", "time", "stack", "pixel_um", "z_um"
+    names = "channel", "cell_channel", "series", "time", "stack", "levels", "pixel_um", "z_um"
     given: dict[str, Any] = {name: vars(args).get(name) for name in names}
     return api.ReadOptions(**given)
 

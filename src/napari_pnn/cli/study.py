@@ -1,13 +1,25 @@
 """The commands that look at images and make a study of them."""
 
 import json
-from argparse import Namespace
+import re
+from argparse import Action, ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 import napari_pnn as api
+from napari_pnn.calibration import is_plausible
 from napari_pnn.cli import options
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.common.outcome import Outcome
+
+_LEVELS = "what each level of folders is, from the top: group, animal, skip or a column of your own"
+
+
+class _Levels(Action):
+    """`group animal`, `group/animal` and `group,animal` say the same."""
+
+    def __call__(self, _: ArgumentParser, args: Namespace, words: Any, __: Any = None) -> None:  # type: ignore[override]
+        args.levels = re.split("[/,]", "/".join(word.strip("/,") for word in words))
 
 
 def register(commands: options.Commands) -> None:
@@ -28,7 +40,24 @@ def register(commands: options.Commands) -> None:
     parser.add_argument(
         "--stack", action="store_true", help="the numbered files of each folder are a z-stack"
     )
+    parser.add_argument("--levels", metavar="LEVEL", nargs="+", action=_Levels, help=_LEVELS)
     options.add_read_options(parser)
+    parser.add_argument("--cell-channel", metavar="C", help="in fields, the stain of the cells")
+
+    parser = options.add_command(commands, "levels", _levels)
+    options.add_study(parser)
+    parser.add_argument("levels", metavar="LEVEL", nargs="+", action=_Levels, help=_LEVELS)
+
+    parser = options.add_command(commands, "add", _add)
+    options.add_study(parser)
+    about = "only these, even if they were removed"
+    parser.add_argument("files", metavar="FILE", type=Path, nargs="*", help=about)
+    parser.add_argument("--levels", metavar="LEVEL", nargs="+", action=_Levels, help=_LEVELS)
+    options.add_read_options(parser)
+
+    parser = options.add_command(commands, "remove", _remove)
+    options.add_study(parser)
+    parser.add_argument("images", metavar="IMAGE", nargs="+", help="by its name in the study")
 
     parser = options.add_command(commands, "relink", _relink)
     options.add_study(parser)
@@ -47,17 +76,20 @@ def _info(args: Namespace, progress: Progress) -> Outcome:
     from napari_pnn.formats.images import choose_channel, choose_series, choose_time, list_series
     from napari_pnn.workflows.cohort.images import is_all
 
-    found = list_series(args.file)
+    planes_from = options.read_options(args).planes_from
+    found = list_series(args.file, planes_from)
     if args.series and not is_all(args.series):
         found = [choose_series(args.file, found, args.series)]
     fields = ("name", "axes", "shape", "pixel_um", "z_um", "bits", "channels", "acquisition")
     described = []
     for series in found:
-        if args.channel:
+        if args.channel and planes_from != "channel":
             choose_channel(args.file, series, args.channel)
-        if args.time and not is_all(args.time):
+        if args.time and not is_all(args.time) and planes_from != "time":
             choose_time(args.file, series, args.time)
-        note = {"note": f"Cannot be measured: {series.obstacle}"} if series.obstacle else {}
+        is_absurd = not all(map(is_plausible, filter(None, (series.pixel_um, series.z_um))))
+        obstacle = series.obstacle or "its pixel size or z step cannot be right" * is_absurd
+        note = {"note": f"Cannot be measured: {obstacle}"} if obstacle else {}
         described.append({field: getattr(series, field) for field in fields} | note)
     return Outcome(json.dumps(described))
 
@@ -72,6 +104,31 @@ def _new(args: Namespace, progress: Progress) -> Outcome:
         options=options.read_options(args),
         progress=progress,
     )
+
+
+def _levels(args: Namespace, progress: Progress) -> Outcome:
+    """Say what each level of a study's folders is, to fill in animals and groups."""
+    from napari_pnn.workflows.cohort.name_parts import assign_from_folders
+
+    with api.Study(args.study) as study:
+        return assign_from_folders(study, args.levels)
+
+
+def _add(args: Namespace, progress: Progress) -> Outcome:
+    """Add the images that are new in a study's image folder."""
+    from napari_pnn.workflows.cohort.studies import add_images
+
+    with api.Study(args.study) as study:
+        read = options.read_options(args)
+        return add_images(study, args.files, options=read, progress=progress)
+
+
+def _remove(args: Namespace, progress: Progress) -> Outcome:
+    """Remove images from a study. Their files stay, and `add` brings back all their points."""
+    from napari_pnn.workflows.cohort.studies import remove_images
+
+    with api.Study(args.study) as study:
+        return remove_images(study, args.images)
 
 
 def _relink(args: Namespace, progress: Progress) -> Outcome:

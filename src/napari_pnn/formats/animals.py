@@ -9,7 +9,7 @@ from napari_pnn.formats.tables import IMAGE_KEYS, Table, read_table
 
 _ANIMAL_KEYS = ("animal", "animal_id")
 _GROUP_KEYS = ("group",)
-_REQUIRED = (IMAGE_KEYS, _ANIMAL_KEYS, _GROUP_KEYS)
+_REQUIRED = (IMAGE_KEYS, _ANIMAL_KEYS)
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,10 @@ class AnimalRow:
 
 
 def read_animal_table(path: Path) -> list[AnimalRow]:
-    """One row for each image. A row that only repeats an earlier one is dropped."""
+    """One row for each image. A row that only repeats an earlier one is dropped.
+
+    Other columns, such as genotype and hemisphere, may take the place of `group`.
+    """
     table = read_table(
         path,
         is_header=lambda keys: all(keys.intersection(spellings) for spellings in _REQUIRED),
@@ -37,11 +40,14 @@ def read_animal_table(path: Path) -> list[AnimalRow]:
         [unicodedata.normalize("NFC", name) for name in table.text(table.find(*keys))]
         for keys in (_ANIMAL_KEYS, _GROUP_KEYS)
     )
-    extras = table.extras(used={table.find(*spellings) for spellings in _REQUIRED})
+    extras = table.extras(used={table.find(*keys) for keys in (*_REQUIRED, _GROUP_KEYS)})
+    has_groups = table.find(*_GROUP_KEYS) is not None
+    if not (has_groups or extras[0]):
+        raise InputError(f"{path}: has no column group, nor any other by which to compare animals")
     columns = (table.lines, table.image_names(), animals, groups, extras)
     by_image: dict[str, AnimalRow] = {}
     for row in map(AnimalRow, *columns):
-        for field in ("image", "animal", "group"):
+        for field in ("image", "animal", *["group"] * has_groups):
             if not getattr(row, field):
                 raise table.error(row.row, f"{field} is empty")
         earlier = by_image.setdefault(row.image, row)

@@ -7,16 +7,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 from pylibCZIrw import czi
 
 from napari_pnn.errors import InputError
-from napari_pnn.formats.images.colours import colours_of
+from napari_pnn.formats.images.colours import colour_channels
 from napari_pnn.formats.images.source import (
     Channel,
+    Level,
     Source,
     acquisition,
     check_claimed_size,
@@ -24,6 +25,7 @@ from napari_pnn.formats.images.source import (
     name_at,
     percent_passed,
     positions,
+    scaled_by_reader,
 )
 from napari_pnn.formats.images.units import microns
 
@@ -36,6 +38,11 @@ _SEGMENT_HEADER = struct.Struct("<16sqq")  # kind, bytes allocated, bytes used
 _IMAGE = "./Metadata/Information/Image"
 
 
+class _Scene(NamedTuple):
+    axes: dict[str, list[int]]  # the indices in use, which need not start at 0
+    area: czi.Rectangle
+
+
 @contextmanager
 def open_czi(path: Path) -> Iterator[list[Source]]:
     with czi.open_czi(str(path)) as file:
@@ -46,22 +53,28 @@ def open_czi(path: Path) -> Iterator[list[Source]]:
         yield [replace(source, check=check) for source in sources]
 
 
-def _scenes(file: czi.CziReader) -> dict[int | None, dict[str, list[int]]]:
-    """The indices in use along each axis. Scenes differ in them, and they need not start at 0."""
+def _scenes(file: czi.CziReader) -> dict[int | None, _Scene]:
+    """From the tiles, as the library's own list fails where the scenes' numbers skip."""
     used: dict[int | None, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+    tiles = defaultdict(list)
 
     def note(_: int, block: Any) -> bool:
-        at = block.coordinate.to_dict()
-        axes = used[at.pop("S", None)]
-        for axis, index in ({"T": 0, "Z": 0, "C": 0} | at).items():
-            axes[axis].add(index)
+        at, box, stored = block.coordinate.to_dict(), block.logicalRect, block.physicalSize
+        if (stored.w, stored.h) == (box.w, box.h):  # the others are the pyramid
+            scene = at.pop("S", None)
+            tiles[scene].append((box.x, box.y, box.x + box.w, box.y + box.h))
+            for axis, index in ({"T": 0, "Z": 0, "C": 0} | at).items():
+                used[scene][axis].add(index)
         return True
 
     file.enumerate_subblocks(note)
-    return {
-        scene: {axis: sorted(indices) for axis, indices in used[scene].items()}
-        for scene in sorted(used, key=lambda scene: scene or 0)
-    }
+    scenes = {}
+    for scene in sorted(used, key=lambda scene: scene or 0):
+        left, top, right, bottom = zip(*tiles[scene], strict=True)
+        x, y = min(left), min(top)
+        axes = {axis: sorted(indices) for axis, indices in used[scene].items()}
+        scenes[scene] = _Scene(axes, czi.Rectangle(x, y, max(right) - x, max(bottom) - y))
+    return scenes
 
 
 def _sources(
@@ -69,26 +82,27 @@ def _sources(
     file: czi.CziReader,
     xml: ElementTree.Element,
     scene: int | None,
-    axes: dict[str, list[int]],
+    layout: _Scene,
 ) -> Iterator[Source]:
-    if scene is None:
-        area = file.total_bounding_rectangle_no_pyramid
-    else:
-        area = file.scenes_bounding_rectangle_no_pyramid[scene]
+    axes, area = layout
     kinds = [file.get_channel_pixel_type(channel) for channel in axes["C"]]
     if strange := set(kinds) - set(_DTYPES):
         raise InputError(f"{path}: holds {strange.pop()} values, which cannot be read")
     dtype = np.result_type(*(_DTYPES[kind] for kind in kinds))
     check_claimed_size(path, area.w * area.h * dtype.itemsize)
 
-    def plane(position: dict[str, int], time: int, z: int, channel: int) -> np.ndarray:
-        at = {a: axes[a][n] for a, n in (position | {"T": time, "Z": z, "C": channel}).items()}
-        pixels = file.read(roi=area, plane=at, scene=scene, pixel_type=kinds[channel])
+    def read(
+        position: dict[str, int], t: int, z: int, c: int, rows: slice, columns: slice, factor: int
+    ) -> np.ndarray:
+        at = {axis: axes[axis][n] for axis, n in (position | {"T": t, "Z": z, "C": c}).items()}
+        size = columns.stop - columns.start, rows.stop - rows.start
+        part = area.x + columns.start, area.y + rows.start, *size
+        pixels = file.read(roi=part, plane=at, scene=scene, zoom=1 / factor, pixel_type=kinds[c])
         return pixels[..., ::-1] if pixels.shape[-1] == 3 else pixels[..., 0]
 
-    def colours(position: dict[str, int], time: int, z: int, channel: int) -> dict[int, str]:
+    def colours(smallest: Level, time: int, z: int, channel: int) -> dict[int, str]:
         is_rgb = kinds[channel].startswith("Bgr")
-        return colours_of(partial(plane, position))(time, z, channel) if is_rgb else {0: ""}
+        return colour_channels(smallest.plane(time, z, channel)) if is_rgb else {0: ""}
 
     described = dict(enumerate(xml.iterfind(f"{_IMAGE}/Dimensions/Channels/Channel")))
     named = xml.find(f"{_IMAGE}/Dimensions/S/Scenes/Scene[@Index='{scene}']")
@@ -98,14 +112,13 @@ def _sources(
     )
     others = {a: len(used) for a, used in axes.items() if a not in "TZC" and len(used) > 1}
     for position in positions(others):
-        yield Source(
+        levels = scaled_by_reader(area.h, area.w, partial(read, position))
+        yield Source.of_levels(
+            levels,
             times=len(axes["T"]),
             planes=len(axes["Z"]),
-            height=area.h,
-            width=area.w,
             dtype=dtype,
-            plane=partial(plane, position),
-            colours=partial(colours, position) if "Bgr" in "".join(kinds) else None,
+            colours=partial(colours, levels[-1]) if "Bgr" in "".join(kinds) else None,
             channels=[_channel(described[c]) if c in described else Channel() for c in axes["C"]],
             name=name_at("" if named is None else named.get("Name", ""), position),
             bits=int(xml.findtext(f"{_IMAGE}/ComponentBitCount") or 0),

@@ -13,6 +13,19 @@ Opened = TypeVar("Opened")
 _IDLE_S = 0.5
 
 
+class LazyPlane:
+    """A plane of a `LazyArray`, of which `read` gives the pixels at some rows and columns."""
+
+    def __init__(self, shape: tuple[int, int], read: Callable[[range, range], np.ndarray]) -> None:
+        self._sides, self._read = [range(size) for size in shape], read
+
+    def __getitem__(self, key: tuple[Any, ...]) -> np.ndarray:
+        if len(key) <= 2 and all(isinstance(k, slice) and (k.step or 1) > 0 for k in key):
+            parts = zip(self._sides, (*key, slice(None), slice(None)), strict=False)
+            return self._read(*(side[part] for side, part in parts))
+        return self._read(*self._sides)[key]
+
+
 class LazyArray:
     """Indexed like a read-only array. `item` reads one step along the first axis."""
 
@@ -29,7 +42,7 @@ class LazyArray:
             return self[(slice(None),) * (self.ndim - len(rest)) + tuple(rest)]
         if hasattr(first, "__index__") and np.ndim(first) == 0:
             item = self._item(range(len(self))[operator.index(first)])
-            return item[tuple(rest)] if rest else item
+            return item[tuple(rest)] if rest or isinstance(item, LazyPlane) else item
         wanted = np.arange(len(self))[first]
         if isinstance(first, slice) and all(isinstance(r, int | np.integer | slice) for r in rest):
             shape = np.broadcast_to(0, self.shape)[first, *rest].shape

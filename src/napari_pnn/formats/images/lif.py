@@ -1,17 +1,19 @@
-"""Leica LIF. Each tile is a series, and each step of a wavelength scan a channel."""
+"""Leica LIF, LOF and XLEF. Each tile is a series, and each step of a wavelength scan a channel."""
 
 import math
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from liffile import LifFile, LifImage
+from liffile import LifFile, LifImage, LifImageABC
+from liffile.liffile import case_sensitive_path
 
 from napari_pnn.formats.images.colours import colours_of
-from napari_pnn.formats.images.leica_export import leica_axes
+from napari_pnn.formats.images.sidecars import leica_axes
 from napari_pnn.formats.images.source import (
     Channel,
     Source,
@@ -35,12 +37,28 @@ def open_lif(path: Path) -> Iterator[list[Source]]:
         yield [source for image in images for source in _sources(path, image)]
 
 
+def project_files(path: Path) -> list[Path]:
+    """An XLEF, and the files in which its pixels lie."""
+    with LifFile(path) as lif:
+        parts = (file for image in lif.images for file in _pixel_files(image))
+        return list(dict.fromkeys([path, *filter(Path.is_file, parts)]))
+
+
+def _pixel_files(image: LifImageABC) -> Iterator[Path]:
+    for frame in image.memory_block.frames:
+        file = os.path.normpath(Path(image.parent.dirname, frame.file))
+        with suppress(OSError):  # LAS X writes the names in lower case
+            file = file if Path(file).exists() else case_sensitive_path(file)
+        yield Path(file)
+
+
 def _sources(path: Path, image: LifImage) -> Iterator[Source]:
     sizes, block = image.sizes, image.memory_block
-    if block.offset + block.size > path.stat().st_size:
+    if block.offset >= 0 and block.offset + block.size > path.stat().st_size:
         raise damaged(path, f"it breaks off in {image.name}")
-    if image.nbytes > block.size:  # a scan that was stopped; the file's other series are good
-        flaw = "it holds fewer pixels than its header says"
+    lost = next((file for file in _pixel_files(image) if not file.is_file()), None)
+    if lost or image.nbytes > block.size:  # a scan that was stopped; the other series are good
+        flaw = f"it lacks {lost.name}" if lost else "it holds fewer pixels than its header says"
         blank = np.zeros((1, 1), image.dtype)
         yield Source(
             height=1, width=1, dtype=blank.dtype, plane=lambda *_: blank, name=image.name, flaw=flaw

@@ -13,6 +13,7 @@ from nd2 import ND2File
 from napari_pnn.formats.images.colours import colours_of
 from napari_pnn.formats.images.source import (
     Channel,
+    Level,
     Source,
     acquisition,
     check_claimed_size,
@@ -40,12 +41,16 @@ def _sources(path: Path, file: ND2File) -> Iterator[Source]:
         raise damaged(path, f"it holds {held} of its {math.prod(loops.values())} frames")
     frame_shape = sizes.get("C", 1), sizes.get("Y", 1), sizes.get("X", 1), sizes.get("S", 1)
 
-    def plane(position: dict[str, int], time: int, z: int, channel: int) -> np.ndarray:
+    def read(
+        position: dict[str, int], time: int, z: int, channel: int, rows: slice, columns: slice
+    ) -> np.ndarray:
         at = position | {"T": time, "Z": z}
         number = np.ravel_multi_index([at[a] for a in loops], [*loops.values()]) if loops else 0
-        pixels = np.array(file.read_frame(number).reshape(frame_shape)[channel])
+        pixels = np.array(file.read_frame(number).reshape(frame_shape)[channel, rows, columns])
         return pixels[..., ::-1] if file.is_rgb else pixels[..., 0]  # stored blue first
 
+    # An uncompressed frame is mapped into memory, and any other is decoded whole.
+    is_mapped = not file.is_legacy and file.attributes.compressionType != "lossless"
     channels = _channels(file, frame_shape[0])
     x_um, y_um, z_um = _voxel_um(file)
     stops = [
@@ -55,14 +60,16 @@ def _sources(path: Path, file: ND2File) -> Iterator[Source]:
         for point in loop.parameters.points
     ]
     for position in positions({axis: size for axis, size in loops.items() if axis not in "TZ"}):
+        level = Level(frame_shape[1], frame_shape[2], partial(read, position))
         yield Source(
             times=sizes.get("T", 1),
             planes=sizes.get("Z", 1),
             height=frame_shape[1],
             width=frame_shape[2],
             dtype=file.dtype,
-            plane=partial(plane, position),
-            colours=colours_of(partial(plane, position)) if file.is_rgb else None,
+            plane=level.plane,
+            levels=[level] * is_mapped,
+            colours=colours_of(level.plane) if file.is_rgb else None,
             channels=channels,
             name=stops[position.get("P", 0)] if len(stops) == sizes.get("P") else "",
             bits=file.attributes.bitsPerComponentSignificant,

@@ -35,6 +35,10 @@ def open_oif(path: Path) -> Iterator[list[Source]]:
         yield [_source(path, file)]
 
 
+def oif_files(path: Path) -> list[Path]:
+    return [path, *sorted(path.with_name(f"{path.name}.files").glob("*.tif"))]
+
+
 def _source(path: Path, file: OifFile) -> Source:
     names = _plane_names(file)
     if not names:

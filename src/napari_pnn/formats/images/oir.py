@@ -5,6 +5,7 @@ An index at the end lists blocks. Some hold XML, and pairs of others a strip of 
 label, such as `z003t001_0_1_<channel id>_<strip>`. Above 1 GB it goes on in `name_00001` and so on.
 """
 
+import glob
 import itertools
 import re
 import struct
@@ -18,6 +19,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from napari_pnn.errors import InputError
 from napari_pnn.formats.images.source import Channel, Source, acquisition, damaged
 from napari_pnn.formats.images.units import microns
 
@@ -25,6 +27,7 @@ _METADATA, _FRAME, _LABEL, _PIXELS = 0, 1, 3, 4
 _LABEL_PARTS = re.compile(r"((?:[tzl]\d+)*).*_([0-9a-f-]+)_(\d+)")
 _DTYPES = {1: "u1", 2: "<u2", 4: "<f4"}
 _LONGEST_XML = 2**26
+_FULL_PART_BYTES = 10**9
 
 
 class _Strip(NamedTuple):
@@ -42,7 +45,9 @@ class _Contents:
         self.frames: list[bytes] = []
         self.metadata: list[bytes] = []
         more = (path.with_name(f"{path.stem}_{n:05d}") for n in itertools.count(1))
-        for part in [path, *itertools.takewhile(Path.is_file, more)]:
+        self.parts = [path, *itertools.takewhile(Path.is_file, more)]
+        self.next_part = path.with_name(f"{path.stem}_{len(self.parts):05d}")
+        for part in self.parts:
             self._scan(part)
 
     def _scan(self, path: Path) -> None:
@@ -93,6 +98,7 @@ def open_oir(path: Path) -> Iterator[list[Source]]:
     orders = {key: int(channel.get("order") or 0) for key, channel in described.items()}
     times, zs, channels = (sorted(set(axis)) for axis in zip(*contents.planes, strict=True))
     channels.sort(key=lambda channel: orders.get(channel[0], len(orders)))
+    _check_parts(path, contents, image, len(times), len(zs))
     held = sum(
         sum(strip.length for strip in strips) >= height * width * depth > 0
         for strips in contents.planes.values()
@@ -122,6 +128,34 @@ def open_oir(path: Path) -> Iterator[list[Source]]:
     ]
 
 
+def _check_parts(path: Path, contents: _Contents, image: Element, times: int, planes: int) -> None:
+    """Each part is a whole file, so only the size that was set for the scan tells of a lost one."""
+
+    def lacks(name: str, held: int) -> bool:
+        sizes = [int(axis.findtext("{*}maxSize") or 0) for axis in _axes(image, name)]
+        return held < min(filter(None, sizes), default=0)
+
+    # A time series is often stopped early, and then its last part is not full.
+    is_full = contents.parts[-1].stat().st_size > _FULL_PART_BYTES
+    later = path.parent.glob(f"{glob.escape(path.stem)}_0000[0-9]")
+    if (
+        (planes > 1 and lacks("ZSTACK", planes))
+        or (is_full and lacks("TIMELAPSE", times))
+        or any(part.name > contents.next_part.name for part in later)
+    ):
+        raise InputError(
+            f"{path}: holds fewer planes than were set for the scan; "
+            f"it goes on in {contents.next_part.name}, which must lie beside it"
+        )
+
+
+def _axes(image: Element, name: str) -> Iterator[Element]:
+    for axis in image.iterfind(".//{*}axis"):
+        is_on = "false" not in (axis.get("enable"), axis.get("paramEnable"))
+        if is_on and axis.findtext("{*}axis") == name:
+            yield axis
+
+
 def _documents(blocks: list[bytes]) -> Iterator[Element]:
     """A block holds XML documents with binary fields between them, and after the last."""
     for block in blocks:
@@ -147,8 +181,7 @@ def _step_um(frames: list[bytes], image: Element) -> float | None:
                 heights.add(float(value.findtext("{*}position") or 0))
         if len(heights) > 1:
             return microns(round(max(heights) - min(heights), 6), "um")
-    axes = (axis for axis in image.iterfind(".//{*}axis") if axis.findtext("{*}axis") == "ZSTACK")
-    return next((microns(axis.findtext("{*}step"), "um") for axis in axes), None)
+    return next((microns(axis.findtext("{*}step"), "um") for axis in _axes(image, "ZSTACK")), None)
 
 
 def _channel(image: Element, key: str, described: Element | None) -> Channel:

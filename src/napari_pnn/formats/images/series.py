@@ -8,7 +8,10 @@ from pathlib import Path
 
 from napari_pnn.errors import InputError, MissingChoiceError
 
-_SQUARE_TOLERANCE = 0.01
+PLANES = "planes"
+"""In place of a channel or a time point: these are really the planes of a z-stack."""
+
+_SQUARE_TOLERANCE = 0.1
 _MOST_LISTED = 12
 
 
@@ -29,6 +32,8 @@ class Series:
     dtype: str
     channels: tuple[str, ...]
     acquisition: tuple[dict[str, float], ...]  # for each channel
+    grey: int | None = None  # a brightfield photo's channel that is the mean of its colours
+    planes_from: str = ""  # "time" or "channel", if those are taken as its planes
     flaw: str = ""
 
     @property
@@ -57,7 +62,8 @@ class Series:
 
     @property
     def _sizes(self) -> dict[str, int]:
-        sizes = {"T": self.times, "Z": self.planes, "C": len(self.channels), "Y": self.height}
+        stored = len(self.channels) - (self.grey is not None)
+        sizes = {"T": self.times, "Z": self.planes, "C": stored, "Y": self.height}
         return {axis: size for axis, size in sizes.items() if size > 1} | {"X": self.width}
 
 
@@ -69,13 +75,16 @@ def choose_series(path: Path, all_series: Sequence[Series], wanted: str | None) 
 
 def choose_channel(path: Path, series: Series, wanted: str | None) -> int:
     """The index of the channel of that name, or of that number from 1."""
-    return _choose(path, series.channels, wanted, option="channel", plural="channels")
+    if wanted is None and series.grey is not None and len(series.channels) == 4:
+        return series.grey
+    other = _or_planes(series)
+    return _choose(path, series.channels, wanted, option="channel", plural="channels", other=other)
 
 
 def choose_time(path: Path, series: Series, wanted: str | None) -> int:
     """The index of the time point of that number from 1."""
     if wanted is None and series.times > 1:
-        message = f"{path}: has {series.times} time points; choose one"
+        message = f"{path}: has {series.times} time points; choose one{_or_planes(series)}"
         raise MissingChoiceError(message, "time", tuple(map(str, range(1, series.times + 1))))
     number = (wanted or "1").strip()
     if not (number.isdecimal() and 1 <= int(number) <= series.times):
@@ -98,15 +107,25 @@ def distinct_names(names: Sequence[str], kind: str) -> tuple[str, ...]:
     return tuple(distinct)
 
 
+def _or_planes(series: Series) -> str:
+    return f", or '{PLANES}' if they are the planes of a z-stack" * (series.planes == 1)
+
+
 def _choose(
-    path: Path, names: tuple[str, ...], wanted: str | None, *, option: str, plural: str
+    path: Path,
+    names: tuple[str, ...],
+    wanted: str | None,
+    *,
+    option: str,
+    plural: str,
+    other: str = "",
 ) -> int:
     listing = ", ".join(f"{n} = {name}" for n, name in enumerate(names[:_MOST_LISTED], start=1))
     listing += ", …" * (len(names) > _MOST_LISTED)
     if wanted is None:
         if len(names) == 1:
             return 0
-        message = f"{path}: has {len(names)} {plural} ({listing}); choose one"
+        message = f"{path}: has {len(names)} {plural} ({listing}); choose one{other}"
         raise MissingChoiceError(message, option, names)
     for index, name in enumerate(names):
         if wanted.strip().casefold() in (name.casefold(), str(index + 1)):

@@ -6,15 +6,16 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from napari_pnn.errors import InputError
+from napari_pnn.formats.images.colours import colour_channels
 
 # Deflate, the best of the usual codecs on blank images, reaches about 1,000 to 1.
 _MAX_COMPRESSION = 2000
 _HARMLESS_BYTES = 2**28
-_MAX_PLANE_PIXELS = 2**31
 _MAX_SERIES = 100_000
 
 
@@ -22,6 +23,18 @@ _MAX_SERIES = 100_000
 class Channel:
     name: str = ""
     acquisition: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Level:
+    """One resolution of an image, of which `read(time, z, channel, rows, columns)` gives a part."""
+
+    height: int
+    width: int
+    read: Callable[[int, int, int, slice, slice], np.ndarray]
+
+    def plane(self, time: int, z: int, channel: int) -> np.ndarray:
+        return self.read(time, z, channel, slice(0, self.height), slice(0, self.width))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,14 +52,23 @@ class Source:
     dtype: np.dtype
     plane: Callable[[int, int, int], np.ndarray]
     colours: Callable[[int, int, int], dict[int, str]] | None = None
+    levels: Sequence[Level] = ()  # largest first, where a part costs less than a whole plane
     channels: Sequence[Channel] = (Channel(),)
     name: str = ""
     bits: int | None = None
     x_um: float | None = None
     y_um: float | None = None
     z_um: float | None = None
+    planes_as_colours: int = 0  # how many, where a stack has most likely been saved as RGB
     flaw: str = ""  # why it cannot be measured, although the file is whole
     check: Callable[[], object] = lambda: None  # a search for damage, too slow for every opening
+
+    @classmethod
+    def of_levels(cls, levels: Sequence[Level], *, is_rgb: bool = False, **rest: Any) -> Self:
+        full, smallest = levels[0], levels[-1]
+        if is_rgb:
+            rest["colours"] = lambda *at: colour_channels(smallest.plane(*at))
+        return cls(height=full.height, width=full.width, plane=full.plane, levels=levels, **rest)
 
     @property
     def plane_bytes(self) -> int:
@@ -102,9 +124,25 @@ def check_claimed_size(path: Path, claimed_bytes: int, file_bytes: int | None = 
         raise damaged(path, f"it is too small for the {claimed_bytes / 1e9:,.1f} GB it claims")
 
 
-def check_plane_size(path: Path, source: Source) -> None:
-    if source.height * source.width > _MAX_PLANE_PIXELS:
-        raise InputError(
-            f"{path}: a plane of {source.width:,} × {source.height:,} pixels is over the limit "
-            f"of {_MAX_PLANE_PIXELS:,}; export a region of it"
-        )
+def scaled_by_reader(
+    height: int, width: int, read: Callable[[int, int, int, slice, slice, int], np.ndarray]
+) -> list[Level]:
+    """For a library that picks from the file's pyramid by itself.
+
+    `read` takes rows and columns of the full image, and the factor by which to shrink them.
+    """
+
+    def level(factor: int) -> Level:
+        def part(time: int, z: int, channel: int, rows: slice, columns: slice) -> np.ndarray:
+            sides = rows, columns
+            full = [slice(side.start * factor, side.stop * factor) for side in sides]
+            pixels = read(time, z, channel, full[0], full[1], factor)
+            for axis, side in enumerate(sides):  # libraries round the size in their own ways
+                if pixels.shape[axis] != side.stop - side.start:
+                    pixels = pixels.take(range(side.stop - side.start), axis, mode="clip")
+            return pixels
+
+        return Level(height // factor, width // factor, part)
+
+    halvings = max(0, min(height, width).bit_length() - 10)
+    return [level(2**n) for n in range(halvings + 1)]

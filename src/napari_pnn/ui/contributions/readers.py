@@ -5,20 +5,22 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from napari import current_viewer
 from napari.utils.notifications import show_info
 
+from napari_pnn.calibration import is_plausible, plane_spacing
 from napari_pnn.errors import InputError
 from napari_pnn.formats.images import (
     Series,
     format_of,
     image_name,
     list_series,
-    read_lazily,
+    read_pyramid,
     sets_at,
 )
 from napari_pnn.study.store import Study, is_study
+from napari_pnn.ui.shell.image_layer import as_pyramid
+from napari_pnn.ui.shell.lone_layers import FILE_SCALE
 from napari_pnn.workflows.cohort.previews import display_range
 
 _Layer = tuple[Any, ...]
@@ -43,8 +45,8 @@ def _only(path: _Paths) -> Path | None:
 
 
 def _is_image(path: Path) -> bool:
-    if path.is_dir():
-        return bool(sets_at(path))
+    if path.is_dir() and sets_at(path):
+        return True
     try:
         format_of(path)
     except InputError:
@@ -84,28 +86,35 @@ def _read_image(path: _Paths) -> list[_Layer]:
 
 def _layers(file: Path, series: Series, name: str, is_visible: bool) -> list[_Layer]:
     """A layer for each channel. Z stays beside T, so that layers of other shapes line up."""
-    is_calibrated, is_alone = series.pixel_um is not None, len(series.channels) == 1
+    x_um, y_um, z_um = (
+        size if size and is_plausible(size) else None
+        for size in (series.pixel_um, series.y_um, series.z_um)
+    )
+    scale = (plane_spacing(x_um, z_um), y_um or x_um, x_um) if x_um else (1.0, 1.0, 1.0)
     ndim = 4 if series.times > 1 else 3 if series.planes > 1 else 2
-    x_um = series.pixel_um or 1.0
-    z_um = (series.z_um or 1.0) if is_calibrated else 1.0
     placement = {
-        "scale": (1.0, z_um, series.y_um or x_um, x_um)[-ndim:],
-        "units": ("pixel", *["um" if is_calibrated else "pixel"] * 3)[-ndim:],
+        "scale": (1.0, *scale)[-ndim:],
+        "metadata": {FILE_SCALE: (1.0, *scale)[-ndim:]},
+        "units": ("pixel", *["um" if x_um else "pixel"] * 3)[-ndim:],
         "axis_labels": ("time", "plane", "y", "x")[-ndim:],
     }
-    layers = []
-    stacks = read_lazily(file, series.index)
-    for channel, stack, colour in zip(series.channels, stacks, cycle(_COLOURS), strict=False):
-        middle = np.asarray(stack[0, series.planes // 2])
+    is_photo = series.grey is not None and len(series.channels) == 4
+    channels = [(n, c) for n, c in enumerate(series.channels) if (n == series.grey) == is_photo]
+    layers, is_alone = [], len(channels) == 1
+    for (number, channel), colour in zip(channels, cycle(_COLOURS), strict=False):
+        levels = read_pyramid(file, series.index, number)
+        middle = levels[-1][0, series.planes // 2]
         named_colour = channel.casefold() if channel.casefold() in _COLOURS else colour
         looks = {
             "name": name if is_alone else f"{name}: {channel}",
             "colormap": "gray" if is_alone else named_colour,
             "blending": "translucent" if is_alone else "additive",
             "contrast_limits": display_range(middle),
+            "multiscale": len(levels) > 1,
             "rgb": False,
             "visible": is_visible,
         }
-        pixels = {2: middle, 3: stack[0], 4: stack}[ndim]
+        whole = {2: middle, 3: levels[0][0], 4: levels[0]}[ndim]
+        pixels = as_pyramid(levels, ndim) if len(levels) > 1 else whole
         layers.append((pixels, placement | looks, "image"))
     return layers

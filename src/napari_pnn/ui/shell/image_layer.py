@@ -1,23 +1,29 @@
 """The current image as a layer. Pixels are read off the main thread, and the next image ahead."""
 
+import math
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import dask.array as da
 import numpy as np
 from napari import layers
-from qtpy.QtCore import QObject, Qt, Signal
+from qtpy.QtCore import QObject, Qt, QTimer, Signal
 
+from napari_pnn.formats.images import PYRAMID_ABOVE_PX
 from napari_pnn.study.records import Image, Kind
 from napari_pnn.ui.shell.own_layer import OWN_LAYER
 from napari_pnn.ui.shell.workspace import Workspace
-from napari_pnn.workflows.cohort.images import read_pixels
+from napari_pnn.workflows.cohort.animals import calibrate
+from napari_pnn.workflows.cohort.images import Scale, read_levels, read_pixels
 from napari_pnn.workflows.cohort.previews import display_range
 
 NEARBY_UM = 2.0
 """Points this far above or below the plane are still drawn, smaller."""
 
 _MOST_PLANES_SAMPLED = 25
+_TILE_PX = 2048
 _Request = tuple[Path, str, object]
 
 
@@ -25,12 +31,38 @@ class Loaded(NamedTuple):
     stack: np.ndarray
     limits: tuple[float, float]
     plane_in_focus: int
+    shown: Any
+    """What a layer takes: without z for a single plane, and a pyramid if it is large."""
 
 
 def placement(image: Image) -> dict[str, Any]:
     """The arguments that put a layer on the image. A single plane has no z axis."""
     scale = image.voxel_um[-(3 if image.planes > 1 else 2) :]
     return {"scale": scale, "units": ("um",) * len(scale), "metadata": {OWN_LAYER: True}}
+
+
+def as_pyramid(levels: Sequence[Any], ndim: int) -> list[da.Array]:
+    """Of the last `ndim` axes. napari cuts out the view before the plane, so both must be lazy."""
+    arrays = []
+    for level in levels:
+        tiles = (1,) * (level.ndim - 2) + (_TILE_PX, _TILE_PX)
+        empty = np.empty((0,) * level.ndim, level.dtype)
+        array = da.from_array(level, tiles, name=False, fancy=False, meta=empty)
+        arrays.append(array[(0,) * (level.ndim - ndim)])
+    return arrays
+
+
+def changed_scale(layer: layers.Image, before: Sequence[float]) -> Scale:
+    """The sizes that differ from `before`. Without a unit they are µm, as all sizes here are."""
+    sizes = [
+        None if math.isclose(size, old) else size * unit_um
+        for size, old, unit in zip(layer.scale.tolist(), before, layer.units, strict=True)
+        for unit_um in [(1 * unit).m_as("um") if unit.is_compatible_with("um") else 1.0]
+    ]
+    z_um, y_um, x_um = [None, *sizes][-3:]
+    has_unit = layer.units[-1].is_compatible_with("um")
+    # A scale such as 5, 1, 1 only gives the stack its shape.
+    return Scale(z_um, y_um, x_um) if x_um or has_unit else Scale(None, None, None)
 
 
 def slice_thickness(image: Image) -> tuple[float, ...]:
@@ -48,6 +80,7 @@ class ImageLayer(QObject):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.layer: layers.Image | None = None
+        self.stack: np.ndarray | None = None  # the layer's pixels as (z, y, x), at full size
         self._workspace = workspace
         self._viewer = workspace.viewer
         self._reader = ThreadPoolExecutor(1)
@@ -56,6 +89,8 @@ class ImageLayer(QObject):
         self._looks: dict[tuple[Path, str], dict[str, Any]] = {}
         self._looks_key: tuple[Path, str] | None = None
         self._arrived.connect(self._show, Qt.ConnectionType.QueuedConnection)
+        # A layer cannot be replaced while napari is still announcing its change.
+        self._rescaled = QTimer(self, singleShot=True, interval=0, timeout=self._adopt_scale)
         workspace.changed.connect(self._follow)
 
     def restore(self) -> None:
@@ -96,7 +131,7 @@ class ImageLayer(QObject):
 
     def _load(self, image: Image) -> Future[Loaded]:
         request = self._request(image)
-        return self._loads.get(request) or self._reader.submit(_read, request[0], image)
+        return self._loads.get(request) or self._reader.submit(load_image, request[0], image)
 
     def _show(self) -> None:
         image, study = self._workspace.image, self._workspace.study
@@ -105,16 +140,18 @@ class ImageLayer(QObject):
         if not (image and study and load and load.done()) or self.layer is not None:
             return
         with self._workspace.reporting():
-            stack, limits, plane = load.result()
+            self.stack, limits, plane, shown = load.result()
             self._looks_key = study.folder, image.dtype
             self.layer = self._viewer.add_image(
-                stack if image.planes > 1 else np.asarray(stack[0]),
+                shown,
+                multiscale=isinstance(shown, list),
                 name=image.name,
                 rgb=False,
                 projection_mode="none",  # or the thick slice that shows nearby points would blur it
                 **placement(image),
                 **{"contrast_limits": limits} | self._looks.get(self._looks_key, {}),
             )
+            self.layer.events.scale.connect(lambda: self._rescaled.start())
             self.layer.contrast_limits_range = _slider_range(self.layer, image)
             if image.planes > 1:
                 self._viewer.dims.set_axis_label(self._viewer.dims.ndim - 3, "z")
@@ -125,8 +162,23 @@ class ImageLayer(QObject):
             self._viewer.reset_view()
             self.replaced.emit()
 
+    def _adopt_scale(self) -> None:
+        """The layer is only a view, so a scale that the user sets on it goes into the study."""
+        layer, image, workspace = self.layer, self._workspace.image, self._workspace
+        if layer is None or image is None:
+            return
+        z_um, y_um, x_um = changed_scale(layer, placement(image)["scale"])
+        if not (z_um or y_um or x_um):
+            return
+        self._wanted = None  # so that it is drawn anew, also if the sizes are refused
+        with workspace.editing() as study:
+            sizes = {name: um for name, um in [("pixel_um", x_um), ("z_um", z_um)] if um}
+            calibrate(study, [image], **sizes)
+            if sizes:
+                workspace.tell("The layer's scale is now this image's calibration, in µm.")
+
     def _remove(self) -> None:
-        layer, self.layer = self.layer, None
+        layer, self.layer, self.stack = self.layer, None, None
         if layer is None:
             return
         self.replaced.emit()
@@ -143,15 +195,21 @@ class ImageLayer(QObject):
             copy.metadata.pop(OWN_LAYER, None)
 
 
-def _read(file: Path, image: Image) -> Loaded:
+def load_image(file: Path, image: Image) -> Loaded:
+    shown: Any
     stack = read_pixels(file, image)
-    stride = max(1, max(image.height, image.width) // 256)
+    if max(image.height, image.width) > PYRAMID_ABOVE_PX:
+        levels = read_levels(file, image)
+        shown, smallest = as_pyramid(levels, 3 if image.planes > 1 else 2), levels[-1]
+    else:
+        shown, smallest = stack if image.planes > 1 else np.asarray(stack[0]), stack
+    stride = max(1, max(smallest.shape[1:]) // 256)
     planes = np.unique(np.linspace(0, image.planes - 1, _MOST_PLANES_SAMPLED).astype(int)).tolist()
-    samples = np.array([stack[z, ::stride, ::stride] for z in planes], np.float32)
+    samples = np.array([smallest[z, ::stride, ::stride] for z in planes], np.float32)
     low, high = limits = display_range(np.vstack(samples))
     # Light that is in focus is the most unevenly spread.
     spread = np.nan_to_num(samples, nan=low).clip(low, high).std(axis=(1, 2))
-    return Loaded(stack, limits, planes[spread.argmax()])
+    return Loaded(stack, limits, planes[spread.argmax()], shown)
 
 
 def _slider_range(layer: layers.Image, image: Image) -> tuple[float, float]:

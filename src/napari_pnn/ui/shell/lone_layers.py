@@ -1,6 +1,7 @@
 """Images that the user has dragged into napari, and taking them into a study."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +9,17 @@ import numpy as np
 from napari import layers
 from qtpy.QtCore import QObject, QTimer
 
-from napari_pnn.formats.images import image_path, sets_at
+from napari_pnn.formats.images import image_path, is_zarr, sets_at
 from napari_pnn.study.records import Kind
-from napari_pnn.ui.shell.image_layer import OWN_LAYER
+from napari_pnn.ui.shell.image_layer import OWN_LAYER, changed_scale
 from napari_pnn.ui.shell.workspace import Workspace
 from napari_pnn.workflows.cohort import lone_images
-from napari_pnn.workflows.cohort.images import ASKING
+from napari_pnn.workflows.cohort.images import ASKING, Scale
 from napari_pnn.workflows.common.outcome import Outcome
 from napari_pnn.workflows.labels.importing import import_positions
+
+FILE_SCALE = "scale in the file"
+"""The key in `layer.metadata` by which to tell whether the user has set another."""
 
 
 class LoneLayers(QObject):
@@ -66,9 +70,10 @@ class LoneLayers(QObject):
                     workspace.tell(outcome.problems[0], is_error=True)
 
             files = list(dict.fromkeys(taken.values()))
-            arguments = path, files, kind
+            scales = {its: scale for one, its in taken.items() if any(scale := _set_scale(one))}
+            arguments, options = (path, files, kind), replace(self.options, scales=scales)
             workspace.run(
-                "Reading", lone_images.take_in, *arguments, then=taken_in, options=self.options
+                "Reading", lone_images.take_in, *arguments, then=taken_in, options=options
             )
 
     def _foreign(self) -> list[layers.Image]:
@@ -134,17 +139,17 @@ class LoneLayers(QObject):
 
 def _file(layer: layers.Image) -> Path | None:
     path = Path(layer.source.path).resolve() if layer.source.path else None
-    return image_path(path) if path and (path.is_file() or sets_at(path)) else None
+    return image_path(path) if path and (path.is_file() or sets_at(path) or is_zarr(path)) else None
+
+
+def _set_scale(layer: layers.Image) -> Scale:
+    return changed_scale(layer, layer.metadata.get(FILE_SCALE, [1] * layer.ndim))
 
 
 def _keep(layer: layers.Image) -> Path:
-    """Save a layer that has no file. Its scale counts as a calibration only if it has a unit."""
-    sizes = [
-        (size * unit).m_as("um") if unit.is_compatible_with("um") else None
-        for size, unit in zip(layer.scale, layer.units, strict=True)
-    ]
+    """Save a layer that has no file. With a unit, even a scale of 1 is a calibration."""
+    has_unit = layer.units[-1].is_compatible_with("um")
+    scale = changed_scale(layer, [0 if has_unit else 1] * layer.ndim)
     pixels = np.asarray(layer.data[0] if layer.multiscale else layer.data)
     pixels = pixels.mean(axis=-1, dtype=np.float32) if layer.rgb else pixels
-    return lone_images.keep_as_file(
-        layer.name, pixels, sizes[-1], sizes[0] if len(sizes) == 3 else None
-    )
+    return lone_images.keep_as_file(layer.name, pixels, scale.pixel_um, scale.z_um)

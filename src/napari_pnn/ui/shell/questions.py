@@ -7,17 +7,18 @@ from typing import Any
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDialog, QInputDialog, QLabel, QMessageBox, QWidget
 
+from napari_pnn.calibration import check_size
 from napari_pnn.errors import InputError, MissingChoiceError
 from napari_pnn.study.records import Status
-from napari_pnn.ui.shell.preview_choice import PreviewChoice
-from napari_pnn.workflows.cohort.images import UNKNOWN, check_size
+from napari_pnn.ui.shell.reading_choices import LevelChoice, PreviewChoice
+from napari_pnn.workflows.cohort.images import UNKNOWN
 from napari_pnn.workflows.cohort.previews import PreviewedChoiceError
 from napari_pnn.workflows.common.outcome import counted
 
 _TITLE = "napari-pnn"
 _Z_STEP = (
-    "How many µm apart are its planes? If you do not know, leave this empty: planes then count "
-    "as 1 µm apart, and you can type the step into the study's table later."
+    "How many µm apart are its planes? If you do not know, leave this empty: you can detect and "
+    "review without it, and will be asked again before lengths are measured."
 )
 _ANSWERS: dict[str, dict[str, Any]] = {
     "units": {"They are in pixels": "px", "They are in µm": "um"},
@@ -52,6 +53,8 @@ def settle(parent: QWidget, error: MissingChoiceError, then: Callable[[Any], obj
         choose(parent, f"{error}.", {text: partial(then, value) for text, value in answers.items()})
     elif isinstance(error, PreviewedChoiceError):
         _open(PreviewChoice(parent, error, then))
+    elif error.option == "levels":
+        LevelChoice(parent, error.choices, then).open()
     elif error.option == "z_um":
         ask_size(parent, f"{error}.", _Z_STEP, then, if_empty=UNKNOWN)
     elif error.choices:

@@ -216,9 +216,9 @@ class DendriteEditor(QObject):
             self._reload()
 
     def _stack(self) -> np.ndarray:
-        layer = self._main_window.image.layer
-        assert layer is not None
-        return layer.data if layer.ndim == 3 else layer.data[np.newaxis]
+        stack = self._main_window.image.stack
+        assert stack is not None
+        return stack
 
     def _in_focus(self, y: float, x: float) -> np.ndarray:
         layer, image = self._main_window.image.layer, self._workspace.image

@@ -16,13 +16,14 @@ from napari_pnn.ui.shell.dock import Dock
 from napari_pnn.ui.shell.docks import NETS, SPINES
 from napari_pnn.ui.shell.image_bar import ImageBar
 from napari_pnn.ui.shell.panel import Panel, highlight
+from napari_pnn.ui.shell.reading_choices import LevelChoice
 from napari_pnn.ui.shell.workspace import Workspace
 from napari_pnn.ui.study.image_table import ImageTable
 from napari_pnn.ui.study.name_parts import NamePartsDialog
-from napari_pnn.workflows.cohort import animals, relinking, studies
+from napari_pnn.workflows.cohort import animals, name_parts, relinking, studies
 from napari_pnn.workflows.cohort.images import ASKING
-from napari_pnn.workflows.cohort.lone_images import study_for
-from napari_pnn.workflows.common.outcome import Outcome
+from napari_pnn.workflows.cohort.lone_images import studies_of, study_for
+from napari_pnn.workflows.common.outcome import Outcome, counted
 
 _KINDS = {Kind.SPINES: "Dendrites", Kind.NETS: "One net each", Kind.FIELDS: "Fields of nets"}
 
@@ -49,7 +50,7 @@ class StudyChooser(Panel):
         self._recent.setEnabled(bool(recent.studies(*Kind)))
         self.about.setText(
             "A study keeps all your work on a folder of images. The images are never changed.\n\n"
-            "If they lie in folders as group/animal/image, animals and groups are filled in.\n\n"
+            "Groups and animals can be read from the folders' names, as in group/animal/image.\n\n"
             "To try one image first, just drag it into the window."
         )
         highlight(self._new, self)
@@ -61,8 +62,8 @@ class StudyChooser(Panel):
 
     def _choose_study(self) -> None:
         if folder := self.ask_folder("Choose a study, or the folder of its images"):
-            inside = (study_for(folder.resolve(), kind) for kind in Kind)
-            self.workspace.open(next(filter(is_study, [folder, *inside]), folder))
+            near = studies_of(folder.resolve())
+            self.workspace.open(near[0] if near and not is_study(folder) else folder)
 
     def _choose_images(self) -> None:
         if folder := self.ask_folder("Choose the folder of images"):
@@ -93,25 +94,30 @@ class StudyPanel(StudyChooser):
         super().build()
         self._images = ImageBar(self)
         self.row(self._images)
-        self._find = self.button("Find moved images…", self._relink, tip="By their content")
+        self._find = self.button(
+            "Find moved images…", self._relink, tip="Even if they were renamed"
+        )
         self._accept = self.button("Accept changed file…", self._ask_to_accept)
         self.row(self._find, self._accept)
         self.workspace.told.connect(self._offer_relinking)
         self.table = ImageTable(self.workspace)
         self.column.addWidget(self.table, stretch=100)
-        self.label("Double-click a cell to change it in all selected rows.")
+        self.label("Double-click a cell to edit it in all selected rows.")
+        sources = [
+            self.button("Folders…", self._choose_levels, tip="Say what each level of folders is"),
+            self.button("File names…", lambda: NamePartsDialog(self.workspace).open()),
+            self.button("Table…", self._read_table, tip="CSV or Excel: image, animal, group"),
+        ]
+        self.heading("Read animals and groups from")
+        self.row(*sources)
+        self.heading("Images")
+        add = self.button("Add images", self._add_images, tip="All that are new in the folder")
         self.row(
-            self.button("Read animal table…", self._read_table, tip="With image, animal and group"),
-            self.button(
-                "Fill from names…",
-                lambda: NamePartsDialog(self.workspace).open(),
-                tip="Animal, group and other columns from parts of the file names",
-            ),
-        )
-        self.row(
-            self.button("Add new images", self._add_images, tip="From the study's image folder"),
+            add,
+            self.button("Remove…", self._ask_to_remove, tip="The selected images"),
             self.button("Export…", lambda: ask_to_export(self), tip=EXPORT_TIP),
         )
+        self._naming = [*sources, add]  # which would show names
         self._go_on = self.button("", self._go_to_work)
         self.row(self._go_on)
 
@@ -122,6 +128,8 @@ class StudyPanel(StudyChooser):
         census = animals.census(self.workspace.images)
         self.about.setText(f"{study.folder.name}: {census}." + f" {done:,} complete." * bool(done))
         self._go_on.setText("Go to spines" if study.kind is Kind.SPINES else "Go to nets")
+        for button in self._naming:
+            button.setEnabled(not self.workspace.is_masked)
         self._images.refresh()
         self.table.refresh()
         self._offer_relinking()
@@ -163,18 +171,46 @@ class StudyPanel(StudyChooser):
             with self.workspace.editing() as study:
                 self.workspace.tell(animals.assign_from_table(study, table).summary)
 
+    def _choose_levels(self) -> None:
+        workspace, study = self.workspace, self.workspace.study
+        assert study is not None
+
+        def assign(levels: list[str]) -> None:
+            with workspace.editing() as study:
+                workspace.tell_outcome(name_parts.assign_from_folders(study, levels))
+
+        if listings := name_parts.level_listings(workspace.images):
+            LevelChoice(workspace.window, listings, assign, study.settings.levels or ()).open()
+        else:
+            workspace.tell("The images are not in subfolders. Use their file names or a table.")
+
+    def _ask_to_remove(self) -> None:
+        workspace, images = self.workspace, self.table.selected_images()
+
+        def remove() -> None:
+            left = [image for image in workspace.images if image not in images]
+            with workspace.editing() as study:
+                workspace.tell_outcome(studies.remove_images(study, images))
+            if workspace.image is None and left:
+                workspace.show(left[0].id)
+
+        if images:
+            what = images[0].name if len(images) == 1 else counted(len(images), "image")
+            question = f"Remove {what} from the study and its results? No file is deleted, and "
+            questions.choose(workspace.window, question + "you can undo this.", {"Remove": remove})
+
     def _add_images(self) -> None:
         study = self.workspace.study
         self.workspace.run("Reading images", studies.add_images, study, options=ASKING)
 
 
-def _run_and_show_again(workspace: Workspace, mend: Callable[..., Outcome], what: object) -> None:
+def _run_and_show_again(workspace: Workspace, relink: Callable[..., Outcome], what: object) -> None:
     def show_again(_: Outcome) -> None:
         if image := workspace.image:
             workspace.show(None)
             workspace.show(image.id)
 
-    workspace.run("Relinking", mend, workspace.study, what, then=show_again)
+    workspace.run("Finding images", relink, workspace.study, what, then=show_again)
 
 
 def _start_study(workspace: Workspace, folder: Path, kind: Kind) -> None:

@@ -21,9 +21,9 @@ _COLUMNS = {
     "z_um": "z µm",
 }
 _TIPS = {
-    "Points": "Accepted points. +12? means that 12 are undecided, and ✓ that the image is complete",
-    "µm/px": "The width of a pixel",
-    "z µm": "The step between planes",
+    "Points": "Accepted points. +12?: proposals to review. ✓: the image is complete",
+    "µm/px": "Pixel size",
+    "z µm": "z step: the distance between planes",
 }
 _FIXED, _SIZES = ("name", "progress"), ("pixel_um", "z_um")
 _ROOT = QModelIndex()
@@ -55,6 +55,9 @@ class ImageTable(QTableView):
 
     def refresh_current(self) -> None:
         self._model.recount_current()
+
+    def selected_images(self) -> list[Image]:
+        return [self._model.images[row] for row in sorted(self.selected_rows())]
 
     def selected_rows(self) -> set[int]:
         return {index.row() for index in self.selectionModel().selectedRows()}

@@ -1,17 +1,22 @@
 """Which animal and group each image belongs to, and its calibration."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
+from natsort import natsorted
+
+from napari_pnn.calibration import check_size
 from napari_pnn.errors import InputError
 from napari_pnn.formats.animals import read_animal_table
 from napari_pnn.study.history import ActionKind, Edit
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.image_finder import ImageFinder
-from napari_pnn.workflows.cohort.images import check_size
 from napari_pnn.workflows.common.outcome import Outcome, counted, some_of
+
+_MOST_NAMED = 6
 
 
 def assign(study: Study, images: Sequence[Image], /, **names: str) -> None:
@@ -22,9 +27,17 @@ def assign(study: Study, images: Sequence[Image], /, **names: str) -> None:
 
 
 def set_columns(edit: Edit, image: Image, values: Mapping[str, str]) -> None:
+    store_columns(edit, with_columns(image, values))
+
+
+def with_columns(image: Image, values: Mapping[str, str]) -> Image:
     extras = {column: value.strip() for column, value in values.items()}
-    named = {column: extras.pop(column) for column in ("animal", "group") if column in extras}
-    edit.update(image, extras=image.extras | extras, **named)
+    animal, group = extras.pop("animal", image.animal), extras.pop("group", image.group)
+    return replace(image, animal=animal, group=group, extras=image.extras | extras)
+
+
+def store_columns(edit: Edit, image: Image) -> None:
+    edit.update(image, animal=image.animal, group=image.group, extras=image.extras)
 
 
 def calibrate(study: Study, images: Sequence[Image], **sizes_um: float) -> None:
@@ -39,8 +52,8 @@ def calibrate(study: Study, images: Sequence[Image], **sizes_um: float) -> None:
 def assign_from_table(study: Study, table: str | Path) -> Outcome:
     with study.history.edit("Read animals from a table", ActionKind.SETUP) as edit:
         for image in with_animals_from(Path(table), study.images()):
-            edit.update(image, animal=image.animal, group=image.group, extras=image.extras)
-    return Outcome(f"The study has {census(study.images())}.")
+            store_columns(edit, image)
+    return Outcome(f"The study has {census_by_name(study.images())}")
 
 
 def with_animals_from(table: Path, images: Sequence[Image]) -> list[Image]:
@@ -55,7 +68,7 @@ def with_animals_from(table: Path, images: Sequence[Image]) -> list[Image]:
             continue
         for image in named:
             extras = image.extras | row.extras
-            image = replace(image, animal=row.animal, group=row.group, extras=extras)
+            image = replace(image, animal=row.animal, group=row.group or image.group, extras=extras)
             if listed.setdefault(image.name, image) != image:
                 where = f"{table}: row {row.row}"
                 raise InputError(f"{where}: {image.name} is listed twice, differently")
@@ -71,13 +84,29 @@ def column_named(name: str, columns: Collection[str]) -> str | None:
     return name if name in columns else next(alike, None)
 
 
+def census_by_name(images: Sequence[Image]) -> str:
+    """The census and the names in it, from which a user sees what was taken for what."""
+    columns = {"Groups": [i.group for i in images], "Animals": [i.animal for i in images]}
+    for column in dict.fromkeys(column for image in images for column in image.extras):
+        columns[column] = [image.extras.get(column, "") for image in images]
+    lines = (f" {column}: {listing(names)}." for column, names in columns.items() if any(names))
+    return f"{census(images)}.{''.join(islice(lines, _MOST_NAMED))}"
+
+
+def listing(names: Iterable[str]) -> str:
+    distinct = natsorted(set(names) - {""})
+    rest = len(distinct) - _MOST_NAMED
+    return ", ".join(distinct[:_MOST_NAMED]) + f" and {rest:,} more" * (rest > 0)
+
+
 def census(images: Sequence[Image]) -> str:
     animals = {(image.group, image.animal) for image in images if image.animal}
     groups = {image.group for image in images if image.group}
     text = counted(len(images), "image")
     if not animals:
         return f"{text}, with no animals named yet"
-    text += f" of {counted(len(animals), 'animal')} in {counted(len(groups), 'group')}"
+    text += f" of {counted(len(animals), 'animal')}"
+    text += f" in {counted(len(groups), 'group')}" * bool(groups)
     if unnamed := sum(not image.animal for image in images):
         text += f", {unnamed:,} without an animal"
     if len({animal for _, animal in animals}) < len(animals):

@@ -1,16 +1,17 @@
 """From a file to an image that can be measured: its series, channel, calibration and pixels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path, PurePath
-from typing import Final, Literal
+from typing import Final, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from napari_pnn.calibration import check_size
+from napari_pnn.calibration import check_size, is_plausible
 from napari_pnn.errors import InputError, MissingChoiceError
 from napari_pnn.formats.images import (
+    PLANES,
     Series,
     choose_channel,
     choose_series,
@@ -19,6 +20,7 @@ from napari_pnn.formats.images import (
     image_name,
     image_path,
     list_series,
+    read_pyramid,
     read_stack,
 )
 from napari_pnn.study.records import Image
@@ -27,13 +29,24 @@ from napari_pnn.workflows.cohort.previews import ALL, with_previews
 from napari_pnn.workflows.common.outcome import noting
 
 UNKNOWN: Final = "unknown"
+_SQUARE_WITHIN = 1e-3  # headers round their sizes
+Read = TypeVar("Read")
+
+
+class Scale(NamedTuple):
+    """What a user has set on a layer, in µm. None leaves the file's own."""
+
+    z_um: float | None
+    y_um: float | None
+    pixel_um: float | None
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     """What the user has said about the files. A size given here overrules a file's own.
 
-    `series` and `time` may be "all", which makes an image of each.
+    `series` and `time` may be "all", which makes an image of each. `channel` or `time` may be
+    "planes", where the channels, colours or frames are really the planes of a z-stack.
     """
 
     channel: str | None = None
@@ -44,14 +57,22 @@ class ReadOptions:
     stack: bool | None = None  # whether the numbered files of a folder are planes
     overrule_files: bool = True  # False: the sizes are only for files that state none
     interactive: bool = False  # choices come with previews, and what may stay open is asked too
+    cell_channel: str | None = None  # in fields of nets, the stain of the cells
+    levels: Sequence[str] | None = None  # the column for each level of folders, or "skip"
+    scales: Mapping[Path, Scale] = field(default_factory=dict)  # as if those files stated them
 
     def __post_init__(self) -> None:
         for what, size in [("pixel size", self.pixel_um), ("z step", self.z_um)]:
             if size is not None and size != UNKNOWN:
                 check_size(what, size)
 
-    def settle(self, given: float | None, stated: float | None) -> float | None:
-        return (given or stated) if self.overrule_files else (stated or given)
+    @property
+    def planes_from(self) -> str | None:
+        """None leaves it to what is most likely. To choose a channel says that there are some."""
+        for option in ("time", "channel"):
+            if _says(getattr(self, option), PLANES):
+                return option
+        return "" if self.channel else None
 
 
 ASKING = ReadOptions(overrule_files=False, interactive=True)
@@ -60,7 +81,10 @@ ASKING = ReadOptions(overrule_files=False, interactive=True)
 
 def inspect_images(file: Path, path: str, options: ReadOptions, problems: list[str]) -> list[Image]:
     """The records of what `options` pick from a file. `path` is how they are to refer to it."""
-    found = list_series(file)
+    found = list_series(file, options.planes_from)
+    if scale := options.scales.get(file):
+        sizes = {name: size for name, size in scale._asdict().items() if size}
+        found = [replace(series, **sizes) for series in found]
     name = path
     if (own_name := image_name(file)) != PurePath(path).name:
         name = (PurePath(path).parent / own_name).as_posix()
@@ -104,19 +128,28 @@ def _records(
 ) -> list[Image]:
     if series.obstacle:
         raise InputError(f"{shown}: {series.obstacle}")
-    channel = choose_channel(shown, series, options.channel)
+    channel = _chosen(choose_channel, shown, series, options.channel)
     if is_all(options.time):
         times = list(range(series.times))
     else:
-        times = [choose_time(shown, series, options.time)]
-    pixel_um, z_um = _calibration(shown, series, options)
+        times = [_chosen(choose_time, shown, series, options.time)]
+    pixel_um, z_um = _size(shown, series, options, "pixel_um"), None
+    if pixel_um is None:
+        raise MissingChoiceError(f"{shown}: the file does not state its pixel size", "pixel_um")
+    if series.planes > 1:
+        z_um = _size(shown, series, options, "z_um")
+        if z_um is None and options.interactive and options.z_um != UNKNOWN:
+            raise MissingChoiceError(f"{shown}: the file does not state its z step", "z_um")
+    aspect = series.y_um / series.pixel_um if series.y_um and series.pixel_um else 1.0
     return [
         Image(
             name=name + f" [t{time + 1}]" * (len(times) > 1),
             path=path,
             series=series.index,
             channel=channel,
+            cell_channel=cell_channel_of(shown, series, channel, options.cell_channel),
             time=time,
+            planes_from=series.planes_from,
             fingerprint=content,
             planes=series.planes,
             height=series.height,
@@ -124,6 +157,7 @@ def _records(
             dtype=series.dtype,
             bits=series.bits,
             pixel_um=pixel_um,
+            aspect=aspect if abs(aspect - 1) > _SQUARE_WITHIN else 1.0,
             z_um=z_um,
             acquisition=series.acquisition[channel],
         )
@@ -131,19 +165,49 @@ def _records(
     ]
 
 
-def _calibration(file: Path, series: Series, options: ReadOptions) -> tuple[float, float | None]:
-    pixel_um = options.settle(options.pixel_um, series.pixel_um)
-    if pixel_um is None:
-        raise MissingChoiceError(f"{file}: the file does not state its pixel size", "pixel_um")
-    if series.planes == 1:
-        return pixel_um, None
-    if options.interactive and options.z_um is None and series.z_um is None:
-        raise MissingChoiceError(f"{file}: the file does not state its z step", "z_um")
-    return pixel_um, options.settle(None if options.z_um == UNKNOWN else options.z_um, series.z_um)
+def _chosen(
+    choose: Callable[[Path, Series, str | None], int],
+    file: Path,
+    series: Series,
+    wanted: str | None,
+) -> int:
+    if not _says(wanted, PLANES):
+        return choose(file, series, wanted)
+    try:
+        return choose(file, series, None)
+    except MissingChoiceError as error:
+        cause = f"has {series.planes} planes of its own, so choose a {error.option}"
+        raise InputError(f"{file}: {cause}") from None
+
+
+def cell_channel_of(file: Path, series: Series, channel: int, wanted: str | None) -> int | None:
+    if wanted is None:
+        return None
+    if (cell_channel := choose_channel(file, series, wanted)) == channel:
+        raise InputError(f"{file}: the cells need another channel than the nets, not {wanted!r}")
+    return cell_channel
+
+
+def _size(file: Path, series: Series, options: ReadOptions, name: str) -> float | None:
+    """The pixel size or the z step: the user's, or else the file's if that can be true."""
+    given, stated = getattr(options, name), getattr(series, name)
+    if stated and is_plausible(stated):
+        return given if given and given != UNKNOWN and options.overrule_files else stated
+    if stated and given is None:
+        what = "pixel size" if name == "pixel_um" else "z step"
+        cause = f"{file}: states a {what} of {stated:g} µm, which cannot be right"
+        if options.interactive:
+            raise MissingChoiceError(cause, name)
+        raise InputError(f"{cause}; correct the file, or give --{name.replace('_', '-')}")
+    return None if given == UNKNOWN else given
 
 
 def is_all(wanted: str | None) -> bool:
-    return (wanted or "").strip().casefold() == ALL
+    return _says(wanted, ALL)
+
+
+def _says(wanted: str | None, word: str) -> bool:
+    return (wanted or "").strip().casefold() == word
 
 
 def check_agreement(study: Study, options: ReadOptions) -> None:
@@ -157,12 +221,22 @@ def check_agreement(study: Study, options: ReadOptions) -> None:
             if name in ("series", "time") and is_all(value):
                 continue
             if name == "series":
-                value = choose_series(file, described(file), value).index
+                value = choose_series(file, described(file, image.planes_from), value).index
             elif name in ("channel", "time"):
+                series = described(file, image.planes_from)[image.series]
                 choose = choose_channel if name == "channel" else choose_time
-                value = choose(file, described(file)[image.series], value)
+                value = _chosen(choose, file, series, value)
             if value != getattr(image, name) and (name != "z_um" or image.planes > 1):
                 raise InputError(f"{study.folder}: {image.name} joined with another {name}")
+
+
+def series_of(file: Path, image: Image) -> Series:
+    """What the image's file says of it."""
+
+    def describe(alone: bool) -> Series:
+        return list_series(file, image.planes_from, alone=alone)[image.series]
+
+    return _as_it_joined(file, image, describe, lambda series: series.planes)
 
 
 def read_pixels(file: Path, image: Image) -> np.ndarray:
@@ -170,17 +244,18 @@ def read_pixels(file: Path, image: Image) -> np.ndarray:
 
     A large one is read as it is indexed, and has none of an array's methods.
     """
-    _check_unchanged(file, image)
-    return read_stack(file, image.series, image.channel, image.time)
+    for size in filter(None, (image.pixel_um, image.z_um)):
+        if not is_plausible(size):  # as a study of format 1 took it from the header
+            raise InputError(f"{file}: a size of {size:g} µm cannot be right; correct it")
+    read = partial(read_stack, file, image.series, image.channel, image.time, image.planes_from)
+    return _as_it_joined(file, image, read, len)
 
 
-def _check_unchanged(file: Path, image: Image) -> None:
-    if not file.exists():
-        raise InputError(f"{file}: the image is missing; put it back, or relink the study")
-    if fingerprint(file) != image.fingerprint:
-        raise InputError(
-            f"{file}: the file has changed since it joined the study; restore it, or relink it"
-        )
+def read_levels(file: Path, image: Image) -> list[np.ndarray]:
+    """The stack at full size and, if it is large, at ever smaller ones. All are read on demand."""
+    read = partial(read_pyramid, file, image.series, image.channel, image.planes_from)
+    levels = _as_it_joined(file, image, read, lambda levels: levels[0].shape[1])
+    return [level[image.time] for level in levels]
 
 
 def load_stack(study: Study, image: Image) -> np.ndarray:
@@ -189,6 +264,28 @@ def load_stack(study: Study, image: Image) -> np.ndarray:
 
 def read_channels(file: Path, image: Image) -> dict[str, np.ndarray]:
     """Every channel's stack by its name, the study's own among them."""
-    _check_unchanged(file, image)
-    names = list_series(file)[image.series].channels
-    return {name: read_stack(file, image.series, n, image.time) for n, name in enumerate(names)}
+    names = series_of(file, image).channels
+    return {name: read_pixels(file, replace(image, channel=n)) for n, name in enumerate(names)}
+
+
+def is_in_place(file: Path, image: Image) -> bool:
+    try:
+        return any(fingerprint(file, alone=alone) == image.fingerprint for alone in (False, True))
+    except InputError:
+        return False
+
+
+def _as_it_joined(
+    file: Path, image: Image, read: Callable[..., Read], planes_of: Callable[[Read], int]
+) -> Read:
+    """A study of format 1 took each TIFF by itself, page by page, and its points count on that."""
+    if not file.exists():
+        raise InputError(f"{file}: the image is missing; put it back, or relink the study")
+    for alone in (False, True):
+        is_same = fingerprint(file, alone=alone) == image.fingerprint
+        if is_same and planes_of(result := read(alone=alone)) == image.planes:
+            return result
+    raise InputError(
+        f"{file}: the file has changed since it joined the study; "
+        "restore it, accept the change, or remove the image"
+    )

@@ -1,7 +1,7 @@
 """Working on an image without setting up a study first: one is kept beside it."""
 
 import hashlib
-import os
+import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,11 +20,20 @@ from napari_pnn.workflows.common.outcome import Outcome
 
 def study_for(folder: Path, kind: Kind) -> Path:
     """Where the work on a folder's images is saved: there if possible, or else at home."""
-    beside = folder / f"napari-pnn {kind}"
-    at_home = _home() / f"{folder.name} {kind} {digest(str(folder))[:6]}"
-    if is_study(at_home) or not (is_study(beside) or os.access(folder, os.W_OK)):
+    at_home, beside = _places(folder, kind)
+    if is_study(at_home) or not (is_study(beside) or _is_writable(folder)):
         return at_home
     return beside
+
+
+def studies_of(folder: Path) -> list[Path]:
+    """Those that `study_for` has placed for a folder's images."""
+    return [path for kind in Kind for path in _places(folder, kind) if is_study(path)]
+
+
+def _places(folder: Path, kind: Kind) -> tuple[Path, Path]:
+    at_home = _home() / f"{folder.name} {kind} {digest(str(folder))[:6]}"
+    return at_home, folder / f"napari-pnn {kind}"
 
 
 def take_in(
@@ -53,11 +62,10 @@ def image_of_file(study: Study, file: Path) -> Image | None:
 
 def earlier_work_on(file: Path) -> Path | None:
     """The study that was started for this file's folder, if it holds the file."""
-    for path in (study_for(file.parent, kind) for kind in Kind):
-        if is_study(path):
-            with Study(path) as study:
-                if image_of_file(study, file):
-                    return path
+    for path in studies_of(file.parent):
+        with Study(path) as study:
+            if image_of_file(study, file):
+                return path
     return None
 
 
@@ -71,6 +79,17 @@ def keep_as_file(name: str, pixels: np.ndarray, pixel_um: float | None, z_um: fl
     if not file.exists():
         write_tiff(file, stack, pixel_um, z_um)
     return file
+
+
+def _is_writable(folder: Path) -> bool:
+    """By trying: on Windows, `os.access` says yes to any folder."""
+    try:
+        # Not `tempfile`, which on Windows tries name after name where it is refused.
+        (probe := folder / f".napari-pnn-{secrets.token_hex(4)}").mkdir()
+        probe.rmdir()
+    except OSError:
+        return False
+    return True
 
 
 def _home() -> Path:

@@ -1,17 +1,96 @@
-"""Filling in animal, group and other columns from the parts of the images' names."""
+"""Filling in animal, group and other columns from the images' folders and names."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
 
-from napari_pnn.errors import InputError
+from napari_pnn.errors import InputError, MissingChoiceError
 from napari_pnn.formats.images import SUFFIXES
 from napari_pnn.study.history import ActionKind
+from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.cohort.animals import census, set_columns
-from napari_pnn.workflows.common.outcome import Outcome
+from napari_pnn.workflows.cohort.animals import (
+    census_by_name,
+    listing,
+    set_columns,
+    store_columns,
+    with_columns,
+)
+from napari_pnn.workflows.common.outcome import Outcome, counted
 
 SEPARATORS = "_- "
+SKIP = "skip"
+USUAL_LEVELS = ("group", "animal")
 _SUFFIX = re.compile(rf"(\.ome)?({'|'.join(map(re.escape, SUFFIXES))})(?=$| \[)", re.IGNORECASE)
+
+
+def folders_of(image: Image) -> tuple[str, ...]:
+    """Without the folder that a microscope makes for the files of one stack, and names after it."""
+    name = PurePosixPath(image.name)
+    own_name = name.name.partition(" [")[0]
+    has_own_folder = own_name == name.parent.name and own_name != PurePosixPath(image.path).name
+    return name.parent.parts[:-1] if has_own_folder else name.parent.parts
+
+
+def level_listings(images: Sequence[Image]) -> list[str]:
+    """For each level of folders, some of its names."""
+    folders = list(map(folders_of, images))
+    depth = max(map(len, folders), default=0)
+    return [listing(one[level] for one in folders if len(one) > level) for level in range(depth)]
+
+
+def settle_levels(
+    folder: Path, images: Sequence[Image], given: Sequence[str] | None, *, can_ask: bool
+) -> list[str] | None:
+    """The column for each level of folders. Only group/animal is taken without asking.
+
+    Where there is no one to ask, a single level is left unused, as it misnames no animal.
+    """
+    listings = level_listings(images)
+    shown = "; ".join(f"{level} = {names}" for level, names in enumerate(listings, start=1))
+    depth = f"{folder}: the images lie {counted(len(listings), 'folder')} deep"
+    if given is not None:
+        if len(given) != len(listings):
+            where = f"{depth} ({shown})" if listings else f"{folder}: has no folders of images"
+            raise InputError(f"{where}, but the levels given are: {' '.join(given)}")
+        return [_column_name(level) or SKIP for level in given]
+    if len(listings) == len(USUAL_LEVELS):
+        return list(USUAL_LEVELS)
+    if len(listings) > 1 or (listings and can_ask):
+        question = f"say what each level is: group, animal, {SKIP} or a column of your own"
+        raise MissingChoiceError(f"{depth} ({shown}); {question}", "levels", tuple(listings))
+    return None
+
+
+def with_levels(image: Image, levels: Sequence[str]) -> Image:
+    """An image that lies too high for the levels, or deeper than they go, stays as it is."""
+    columns = {level: column for level, column in enumerate(levels) if column != SKIP}
+    folders = folders_of(image)
+    values = _joined(folders, columns) if len(folders) <= len(levels) else None
+    return with_columns(image, values or {})
+
+
+def assign_from_folders(study: Study, levels: Sequence[str]) -> Outcome:
+    """Say anew what each level of folders is. One step of undo."""
+    images, before = study.images(), study.settings.levels or USUAL_LEVELS
+    settled = settle_levels(study.image_folder, images, levels, can_ask=False) or []
+    with study.history.edit("Say what the folders are", ActionKind.SETUP) as edit:
+        edit.set(levels=settled)
+        for image in images:
+            store_columns(edit, with_levels(_without_levels(image, before), settled))
+    return Outcome(f"The study has {census_by_name(study.images())}")
+
+
+def _without_levels(image: Image, levels: Sequence[str]) -> Image:
+    """Take back what the folders filled in, but nothing that was typed or read from a table."""
+    filled = with_levels(replace(image, animal="", group="", extras={}), levels)
+    return replace(
+        image,
+        animal="" if image.animal == filled.animal else image.animal,
+        group="" if image.group == filled.group else image.group,
+        extras=dict(item for item in image.extras.items() if item not in filled.extras.items()),
+    )
 
 
 def name_parts(name: str, separators: str = SEPARATORS) -> list[str]:
@@ -28,7 +107,11 @@ def columns_from_name(
 
     None if the name has too few parts.
     """
-    parts, values = name_parts(name, separators), dict[str, list[str]]()
+    return _joined(name_parts(name, separators), columns)
+
+
+def _joined(parts: Sequence[str], columns: Mapping[int, str]) -> dict[str, str] | None:
+    values = dict[str, list[str]]()
     for place, column in sorted(columns.items()):
         if place >= len(parts):
             return None
@@ -51,9 +134,9 @@ def assign_from_names(
                 set_columns(edit, image, values)
             else:
                 problems.append(f"{image.name}: its name has too few parts")
-    return Outcome(f"The study has {census(study.images())}.", problems)
+    return Outcome(f"The study has {census_by_name(study.images())}", problems)
 
 
 def _column_name(typed: str) -> str:
     name = typed.strip()
-    return name.casefold() if name.casefold() in ("animal", "group") else name
+    return name.casefold() if name.casefold() in (*USUAL_LEVELS, SKIP) else name

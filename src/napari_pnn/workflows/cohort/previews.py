@@ -21,6 +21,7 @@ class PreviewedChoiceError(MissingChoiceError):
 
     previews: Sequence[np.ndarray] = ()
     details: Sequence[str] = ()
+    may_be_planes = False
 
 
 @contextmanager
@@ -32,16 +33,19 @@ def with_previews(file: Path, among: Sequence[Series], wanted: bool) -> Iterator
         if not (wanted and error.choices):
             raise
         shown = PreviewedChoiceError(*error.args)
-        numbers, index = range(min(len(error.choices), _MOST_PREVIEWS)), among[0].index
+        numbers, first = range(min(len(error.choices), _MOST_PREVIEWS)), among[0]
+        shown.may_be_planes = error.option != "series" and first.planes == 1
         if error.option == "series":
             places = [(n, 0, 0) for n in numbers]
             shown.details = [_size(series) for series in among]
         elif error.option == "channel":
-            places = [(index, n, 0) for n in numbers]
+            places = [(first.index, n, 0) for n in numbers]
         else:
-            places = [(index, 0, n) for n in numbers]
+            places = [(first.index, 0, n) for n in numbers]
         with suppress(InputError):  # the question stands without them
-            shown.previews = list(map(_stretched, read_thumbnails(file, places, _SIDE)))
+            shown.previews = list(
+                map(_stretched, read_thumbnails(file, places, _SIDE, first.planes_from))
+            )
         raise shown from error
 
 

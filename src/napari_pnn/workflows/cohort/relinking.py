@@ -1,10 +1,10 @@
 """Bringing a study and its images together again after files were moved, renamed or replaced."""
 
+import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import cache
 from itertools import takewhile
 from operator import eq
 from pathlib import Path, PurePosixPath
@@ -16,7 +16,11 @@ from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.image_finder import ImageFinder
+from napari_pnn.workflows.cohort.images import is_in_place
 from napari_pnn.workflows.common.outcome import Outcome, counted, noting
+
+_Use = tuple[Path, tuple[str | int, ...]]
+"""A file, and the pixels in it."""
 
 
 def relink(
@@ -33,12 +37,8 @@ def relink(
     folder, images = Path(folder).resolve(), study.images()
     finder = ImageFinder(images)
     accepted = {finder.in_one_file(name)[0].path for name in accept_changed}
-    content_of = cache(_content_of)
-    lost = [
-        image
-        for image in track(images, progress, "Checking images")
-        if content_of(study.file_of(image)) != image.fingerprint
-    ]
+    checked = track(images, progress, "Checking images")
+    lost = [image for image in checked if not is_in_place(study.file_of(image), image)]
     files = dict.fromkeys([*find_images(folder), *find_images(folder, folders_are_stacks=True)])
     if not lost:
         return Outcome("Every image is where it should be.")
@@ -47,34 +47,71 @@ def relink(
         by_content[content_of(file)].append(file)
         by_name[file.name].append(file)
     places: dict[int, Path] = {}
-    changed, problems = [], list[str]()
+    changed, problems, remarks = [], list[str](), list[str]()
+    users = {(study.file_of(i).resolve(), i.pixel_identity): i for i in images if i not in lost}
     for image in lost:
         with noting(problems):
             if copies := by_content[image.fingerprint]:
-                places[image.id] = max(copies, key=lambda file: _shared_ending(file, image))
+                places[image.id] = _unused_copy(image, copies, users)
                 continue
             file = _namesake(study, image, by_name[PurePosixPath(image.path).name], folder)
             if image.path not in accepted:
                 raise InputError(f"{file}: is not the same as {image.name} was; accept it if it is")
-            changed.append((image, _new_content(file, image)))
+            changed.append((image, _new_content(file, image, remarks)))
             places[image.id] = file
     if places:
         _move(study, images, places, folder, keep_root=len(lost) < len(images))
     for image, content in changed:
         _accept(study, image, content)
-    return Outcome(f"Relinked {len(places):,} of {counted(len(lost), 'image')}.", problems)
+    summary = f"Relinked {len(places):,} of {counted(len(lost), 'image')}."
+    return Outcome(summary + "".join(remarks[:3]), problems)
 
 
 def accept_changed_file(study: Study, image: Image, *, progress: Progress = silent) -> Outcome:
     """Use the file that now lies in an image's place. Points stay, so its shape must not differ."""
-    file = study.file_of(image)
+    file, remarks = study.file_of(image), list[str]()
     sharing = [other for other in study.images() if other.path == image.path]
-    for other, content in [(other, _new_content(file, other)) for other in sharing]:
+    for other, content in [(other, _new_content(file, other, remarks)) for other in sharing]:
         _accept(study, other, content)
-    return Outcome(f"{image.name} now shows the changed file. Check that its points still fit.")
+    summary = f"{image.name} now shows the changed file. Check that its points still fit."
+    return Outcome(summary + "".join(remarks[:1]))
 
 
-def _content_of(file: Path) -> str | None:
+def take_back_renamed(
+    study: Study, files: Sequence[Path], problems: list[str]
+) -> tuple[list[Path], int]:
+    """Of files that seem new, those that are, and how many were lost images and are relinked.
+
+    A copy of an image that is still there would count twice, so it is noted and left out.
+    """
+    images, owners = study.images(), defaultdict(list)
+    for image in images:
+        owners[image.fingerprint].append(image)
+    new, places = [], dict[int, Path]()
+    for file in files:
+        same = owners.get(content_of(file) or "", [])
+        lost = [i for i in same if i.id not in places and not is_in_place(study.file_of(i), i)]
+        if lost:
+            nearest = max(lost, key=lambda image: _shared_ending(file, image))
+            places |= {image.id: file for image in lost if image.path == nearest.path}
+        elif same:
+            problems.append(f"{file}: is a copy of {same[0].name}, which is in the study")
+        else:
+            new.append(file)
+    if places:
+        _move(study, images, places, study.image_folder, keep_root=True)
+    return new, len(set(places.values()))
+
+
+def _unused_copy(image: Image, copies: Sequence[Path], users: dict[_Use, Image]) -> Path:
+    """Two images on one file would count it twice."""
+    for file in sorted(copies, key=lambda file: -_shared_ending(file, image)):
+        if (user := users.setdefault((file.resolve(), image.pixel_identity), image)) is image:
+            return file
+    raise InputError(f"{image.name}: its file is now that of {user.name}; remove one of the two")
+
+
+def content_of(file: Path) -> str | None:
     with suppress(InputError):
         return fingerprint(file)
     return None
@@ -97,13 +134,23 @@ def _namesake(study: Study, image: Image, named_alike: Sequence[Path], folder: P
     return likely[0]
 
 
-def _new_content(file: Path, image: Image) -> dict[str, object]:
-    series = next((one for one in list_series(file) if one.index == image.series), None)
+def _new_content(file: Path, image: Image, remarks: list[str]) -> dict[str, object]:
+    series = next(
+        (one for one in list_series(file, image.planes_from) if one.index == image.series), None
+    )
     if series is None or image.channel >= len(series.channels) or image.time >= series.times:
         raise InputError(f"{file}: lacks the series, channel or time point of {image.name}")
+    if series.pixel_um and not math.isclose(series.pixel_um, image.pixel_um, rel_tol=0.01):
+        remarks.append(
+            f" {image.name} keeps its pixel size of {image.pixel_um:.4g} µm, although the file "
+            f"now states {series.pixel_um:.4g} µm."
+        )
     now, then = (f"{one.width} × {one.height} × {one.planes}" for one in (series, image))
     if now != then:
-        raise InputError(f"{file}: is {now}, but the points of {image.name} are on {then}")
+        raise InputError(
+            f"{file}: is {now}, but the points of {image.name} are on {then}; "
+            "remove the image, and add the file as a new one"
+        )
     return {
         "fingerprint": fingerprint(file),
         "dtype": series.dtype,
@@ -116,7 +163,8 @@ def _accept(study: Study, image: Image, content: dict[str, object]) -> None:
     if content["fingerprint"] != image.fingerprint:
         with study.history.edit("Accept a changed file", ActionKind.SETUP) as edit:
             edit.update(image, **content)
-            if detection := study.detection(image):  # of other pixels, so it is due again
+            # A detection of format 1 has no key by which to notice that its pixels are gone.
+            if (detection := study.detection(image)) and not detection.key:
                 edit.delete(detection)
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from napari_pnn.formats.images import stamp
 from napari_pnn.progress import Progress
 from napari_pnn.study.cache import Arrays, Cache, digest
 from napari_pnn.study.records import Image
@@ -52,7 +53,8 @@ def run_batch(
     """
     images = {image.id: image for task in tasks for image in (task.image, *task.other_images)}
     files = {number: study.file_of(image) for number, image in images.items()}
-    pixels = {number: digest(image.key, _stamp(files[number])) for number, image in images.items()}
+    # With the stamp, a file that was changed or lost is noticed, and not answered for by the cache.
+    pixels = {number: digest(image.key, stamp(files[number])) for number, image in images.items()}
     ids = [tuple(image.id for image in (task.image, *task.other_images)) for task in tasks]
     keys = [
         digest(method.title, method.version, [pixels[number] for number in used], task.inputs)
@@ -91,12 +93,3 @@ def _attempt(method: Method, job: _Job) -> tuple[list[Arrays], list[str]]:
 
 def _lost(job: _Job, cause: str) -> tuple[list[Arrays], list[str]]:
     return [], [f"{job.sources[0][0]}: {cause}"]
-
-
-def _stamp(file: Path) -> tuple[int, int] | None:
-    """A file that was changed or lost must be noticed, and not answered for by the cache."""
-    try:
-        status = file.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns

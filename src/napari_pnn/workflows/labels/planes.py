@@ -5,10 +5,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from napari_pnn.formats.images import list_series
 from napari_pnn.study.records import Image, Kind
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.cohort.images import load_stack
+from napari_pnn.workflows.cohort.images import load_stack, series_of
 
 # About a spine's head, and a net's cell: one bright pixel of noise must not decide.
 _BRIGHT_WITHIN_UM = {Kind.SPINES: 0.3, Kind.FIELDS: 8.0}
@@ -27,12 +26,9 @@ class StackLayout(NamedTuple):
 
 
 def stack_layout(study: Study, image: Image) -> StackLayout:
-    series = list_series(study.file_of(image))[image.series]
-    sizes = dict(zip(series.axes, series.shape, strict=True))
-    is_rgb = series.channels == ("red", "green", "blue")  # one slice holds all three
-    channels = 1 if is_rgb or image.planes_from == "channel" else len(series.channels)
-    times = 1 if image.planes_from == "time" else sizes.get("T", 1)
-    return StackLayout(channels, image.planes if image.planes_from else series.planes, times)
+    series = series_of(study.file_of(image), image)
+    is_rgb = series.channels[:3] == ("red", "green", "blue")  # one slice holds all three
+    return StackLayout(1 if is_rgb else len(series.channels), series.planes, series.times)
 
 
 def brightness_by_plane(study: Study, image: Image, yx: np.ndarray) -> np.ndarray:

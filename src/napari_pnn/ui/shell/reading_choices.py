@@ -1,14 +1,16 @@
-"""The dialog in which a series, a channel or a time point is chosen by its picture."""
+"""The dialogs that ask how images are to be read: which part, and what their folders are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
 import numpy as np
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QIcon, QImage, QPixmap
 from qtpy.QtWidgets import (
+    QComboBox,
     QDialog,
     QDialogButtonBox,
+    QFormLayout,
     QLabel,
     QListWidget,
     QListWidgetItem,
@@ -16,9 +18,12 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_pnn.formats.images import PLANES
+from napari_pnn.workflows.cohort.name_parts import SKIP
 from napari_pnn.workflows.cohort.previews import ALL, PreviewedChoiceError
 
 _SIDE = 128
+COLUMNS = ("group", "animal", "sex", "age", "region", "hemisphere", "day", "cell")
 _QUESTIONS = {
     "series": "Which series do you want to work on?",
     "channel": "Which channel shows the spines or the nets?",
@@ -59,11 +64,41 @@ class PreviewChoice(QDialog):
         if error.option != "channel":
             each = buttons.addButton("Use each as an image", QDialogButtonBox.ButtonRole.ActionRole)
             each.clicked.connect(lambda: answer(ALL))
+        if error.may_be_planes:
+            planes = buttons.addButton("They are z planes", QDialogButtonBox.ButtonRole.ActionRole)
+            planes.clicked.connect(lambda: answer(PLANES))
         column = QVBoxLayout(self)
         column.addWidget(QLabel(question, textFormat=Qt.TextFormat.PlainText, wordWrap=True))
         column.addWidget(gallery, stretch=1)
         column.addWidget(buttons)
         self.resize(680, 330 if len(error.choices) <= 4 else 520)
+
+
+class LevelChoice(QDialog):
+    """A row for each level of folders, with some of its names."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        listings: Sequence[str],
+        then: Callable[[list[str]], object],
+        present: Sequence[str] = (),
+    ) -> None:
+        super().__init__(parent, windowTitle="Folder levels")
+        form = QFormLayout(self)
+        form.addRow(QLabel("What is each level of folders? Choose a column, or type your own."))
+        self.boxes = []
+        for number, names in enumerate(listings):
+            box = QComboBox(editable=True, minimumWidth=130)
+            box.addItems([SKIP, *COLUMNS])
+            box.setCurrentText(dict(enumerate(present)).get(number, SKIP))
+            form.addRow(box, QLabel(names, textFormat=Qt.TextFormat.PlainText, wordWrap=True))
+            self.boxes.append(box)
+        choices = QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
+        form.addRow(QDialogButtonBox(choices, accepted=self.accept, rejected=self.reject))
+        self.accepted.connect(lambda: then([box.currentText() for box in self.boxes]))
+        self.finished.connect(self.deleteLater)
+        self.setMinimumWidth(520)
 
 
 def _icon(pixels: np.ndarray) -> QIcon:
