@@ -9,8 +9,10 @@ from qtpy.QtWidgets import QAbstractButton, QApplication, QDialog
 
 from napari_pnn.ui.launch import open_docks
 from napari_pnn.ui.review.point_layer import PointLayer
+from napari_pnn.ui.review.stage import Stage
 from napari_pnn.ui.shell import internals
 from napari_pnn.ui.shell.pages import Pages
+from napari_pnn.ui.spines.strip_review import StripReview
 
 LEFT = Qt.MouseButton.LeftButton
 PLAIN = Qt.KeyboardModifier.NoModifier
@@ -49,6 +51,8 @@ class Driver:
 
         def is_quiet():
             loading = workspace.image and self.main_window.image.layer is None
+            if isinstance(strips := self.main_window.part(Stage).content, StripReview):
+                loading = not strips.is_ready
             return not workspace.jobs.is_busy and (not loading or workspace.message_is_error)
 
         self.qtbot.wait(20)
@@ -93,6 +97,17 @@ class Driver:
 
     def click_at(self, y, x):
         self.drag((y, x), (y, x))
+
+    def click_on(self, widget, at, button=LEFT, modifier=PLAIN):
+        """At a point of a strip or a gallery."""
+        QTest.mouseClick(widget, button, modifier, at.toPoint())
+        QApplication.processEvents()
+
+    def point_at(self, widget, at, held=Qt.MouseButton.NoButton):
+        nothing, on_screen = Qt.MouseButton.NoButton, widget.mapToGlobal(at)
+        event = QMouseEvent(QEvent.Type.MouseMove, at, on_screen, nothing, held, PLAIN)
+        QApplication.sendEvent(widget, event)
+        self.qtbot.wait(80)
 
     def drag(self, start, end):
         """From one pixel of the image to another."""

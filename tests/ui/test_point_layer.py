@@ -1,6 +1,8 @@
 """napari's points layer has traps. None of them may reach the store."""
 
 import pytest
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
 
 from napari_pnn import Study
 from napari_pnn.errors import StorageError
@@ -78,3 +80,22 @@ def test_edits_from_a_second_window_appear(w, qtbot):
         review.revise(other, w.workspace.image, add=[(3, 90, 90)])
     qtbot.waitUntil(lambda: len(w.layer.data) == 4)
     assert stored(w)[-1] == (3, 90, 90, "accepted")
+
+
+def test_accepting_all_in_view_leaves_other_planes_and_what_is_off_the_screen(w):
+    w.viewer.dims.set_current_step(0, 1)
+    w.viewer.scene.camera.center, w.viewer.scene.camera.zoom = (1, 4.5, 2.2), 105
+    w.press("Shift+K")  # the second point is too far right, and the third too deep
+    assert [status for *_, status in stored(w)] == ["accepted", "proposed", "proposed"]
+
+
+def test_lines_stay_thin_at_any_zoom(w, qtbot):
+    camera = w.viewer.scene.camera
+    for camera.zoom in (5, 500):
+        qtbot.waitUntil(lambda: 1 < w.layer.border_width.max() * 0.1 * camera.zoom < 1.5)
+
+
+def test_page_down_works_after_a_click_on_a_tab(w):
+    w.panel((SPINES, "Review"))
+    QTest.keyClick(w.window.focusWidget(), Qt.Key.Key_PageDown)
+    assert w.workspace.image == w.workspace.images[1]

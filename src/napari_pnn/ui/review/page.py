@@ -119,13 +119,14 @@ class ReviewPage(Panel):
             self.row(self._accept_page)
             self.row(self.button("Accept all without review…", self._accept_unreviewed))
 
-    def build_finish(self) -> None:
-        """Sets `last_step`, the button to press once all is reviewed."""
+    def build_finish(self, *first: QPushButton) -> None:
+        """The first button is the `last_step`: the one to press once all is reviewed."""
         tip = "From a spreadsheet, Fiji, Cell Counter, napari, VOC or YOLO"
-        self.last_step = self.button("Export…", lambda: ask_to_export(self), tip=EXPORT_TIP)
+        export = self.button("Export…", lambda: ask_to_export(self), tip=EXPORT_TIP)
         self.row(
-            self.button("Import labels…", lambda: ask_to_import(self), tip=tip), self.last_step
+            *first, export, self.button("Import labels…", lambda: ask_to_import(self), tip=tip)
         )
+        self.last_step = (*first, export)[0]
 
     @contextmanager
     def view(self, content: QWidget | None, button: QPushButton) -> Iterator[None]:
@@ -192,8 +193,8 @@ class ReviewPage(Panel):
         for own, (button, section) in self._views.items():
             button.setChecked(own is content)
             section.setVisible(own is content)
-        value = f"{points.threshold:.2f}" if self.slider.isEnabled() else "set by Detect"
-        self._threshold_label.setText(f"Confidence threshold, for all images: {value}")
+        value = f": {points.threshold:.2f}" * self.slider.isEnabled()
+        self._threshold_label.setText(f"Confidence threshold, for all images{value}")
         counts = points.counts()
         cells = [
             f"<td width=135><b style='color:{look.colour}'>{look.glyph}</b> "

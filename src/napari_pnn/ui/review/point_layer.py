@@ -365,6 +365,6 @@ class _Ticks:
             screen_px_um = 1 / self._viewer.scene.camera.zoom
             near = max(self._radius_um, _SMALLEST_MARK_PX * screen_px_um)
             ends = near, near + _TICK_PX * screen_px_um
-            self._lines.set_data(
-                np.array([place + way * um for way in (*ways, *-ways) for um in ends])
-            )
+            corners = np.zeros((8, 3))  # vispy cannot change between two columns and three
+            corners[:, : len(shown)] = [place + way * um for way in (*ways, *-ways) for um in ends]
+            self._lines.set_data(corners)

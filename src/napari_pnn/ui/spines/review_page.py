@@ -45,11 +45,8 @@ class SpineReviewPage(ReviewPage):
             self.row(self._reject_dendrite, self._reopen)
         super().build_views()
 
-    def build_finish(self) -> None:
-        self._results = self.button("Show results", self._show_results)
-        self.row(self._results)
-        super().build_finish()
-        self.last_step = self._results
+    def build_finish(self, *first: QPushButton) -> None:
+        super().build_finish(self.button("Show results", self._show_results))
 
     def set_active(self, is_active: bool) -> None:
         strips = self.strips
@@ -104,7 +101,7 @@ class SpineReviewPage(ReviewPage):
         if shown is None or not self.points.stored:
             return super().next_step(image, undecided)
         is_done = shown.layout.is_complete(shown.dendrite) and not self.strips.has_next
-        return self._results if is_done else self._accept_dendrite
+        return self.last_step if is_done else self._accept_dendrite
 
     def _show_strip(self) -> None:
         self.strips.enter()
