@@ -70,6 +70,10 @@ class Outline:
             (-0.5, 0.5), self._head_frame[1] * self.widths[self.head]
         )
 
+    def head_diameter_through(self, place: np.ndarray) -> float:
+        """If one of the head's callipers were slid as near to this y, x as it can go."""
+        return 2 * abs(float((place - self.axis[self.head, 1:]) @ self._head_frame[1]))
+
     def corrected(
         self,
         base: Sequence[float] | None = None,

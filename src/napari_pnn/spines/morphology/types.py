@@ -59,12 +59,16 @@ class TypeRules:
     type_weights: list[list[float]] | None = None
     types_learned_from: int = 0
 
+    def probabilities(self, sizes: np.ndarray) -> np.ndarray:
+        """Of each of `TYPES`, by the classifier, whichever method is chosen."""
+        weights = np.array(self.type_weights or shipped_card().type_weights)
+        return softmax(features(sizes) @ weights.T, axis=1)
+
     def classify(self, sizes: np.ndarray) -> np.ndarray:
         """From rows of `type_sizes` to names."""
         length, head, neck, _, _ = sizes.T
         if TypeMethod(self.type_method) is TypeMethod.CLASSIFIER:
-            weights = np.array(self.type_weights or shipped_card().type_weights)
-            return np.array(TYPES)[(features(sizes) @ weights.T).argmax(axis=1)]
+            return np.array(TYPES)[self.probabilities(sizes).argmax(axis=1)]
         if self.type_method == TypeMethod.RODRIGUEZ:
             with_neck = np.where(head > self.mushroom_head_um, MUSHROOM, THIN)
             without = np.where(length / head > self.thin_ratio, THIN, STUBBY)
@@ -129,5 +133,5 @@ def refit_types(sizes: np.ndarray, chosen: np.ndarray, uncorrected: np.ndarray) 
     """
     shipped = np.array(shipped_card().type_weights)
     worth = min(_UNCORRECTED_WORTH * len(chosen) / max(len(uncorrected), 1), 0.25)
-    shares = [chosen[:, None] == TYPES, worth * softmax(features(uncorrected) @ shipped.T, axis=1)]
+    shares = [chosen[:, None] == TYPES, worth * TypeRules().probabilities(uncorrected)]
     return fit_types(np.vstack([sizes, uncorrected]), np.vstack(shares), shipped, _PRIOR_STRENGTH)

@@ -16,6 +16,8 @@ from napari_pnn.ui.spines.dendrite_layers import DendriteLayers
 from napari_pnn.ui.spines.dendrites_page import DendritesPage
 from napari_pnn.ui.spines.results_page import SpineResultsPage
 from napari_pnn.ui.spines.review_page import SpineReviewPage
+from napari_pnn.ui.spines.shapes.editor import ShapeEditor
+from napari_pnn.ui.spines.shapes.page import ShapesPage
 
 
 class SpinesDock(Dock):
@@ -35,8 +37,9 @@ class SpinesStart(StartPanel):
 
 
 class SpinesPages(Pages):
-    pages = (SpineReviewPage, DendritesPage, DaysPage, TeachPage, SpineResultsPage)
+    pages = (SpineReviewPage, DendritesPage, DaysPage, ShapesPage, TeachPage, SpineResultsPage)
 
     def build(self) -> None:
         super().build()
-        self.main_window.part(Tagger)  # so that the key for a spine's type works on every page
+        for keys in (Tagger, ShapeEditor):  # so that a spine's type can be set on every page
+            self.main_window.part(keys)

@@ -158,20 +158,21 @@ def measure_censuses(
         image = census.layout.image
         sites |= sites_of(study, image, census.spines)
         found += [Site(image.id, position) for position in census.automatic or ()]
-    return SpineShapes.of(
-        study, measure_sites(study, [*sites.values(), *found], problems, progress), sites
-    )
+    shapes, failures = shapes_at(study, [*sites.values(), *found], progress)
+    problems += [failure for failure in failures if failure not in problems]
+    return SpineShapes.of(study, shapes, sites)
 
 
-def measure_sites(
-    study: Study, sites: Iterable[Site], problems: list[str], progress: Progress
-) -> dict[Site, Shape]:
-    """Those on an image that cannot be read are left out, and the cause is noted in `problems`."""
+def shapes_at(
+    study: Study, sites: Iterable[Site], progress: Progress
+) -> tuple[dict[Site, Shape], list[str]]:
+    """Those on an image that cannot be read are left out, and the causes are returned too."""
+    problems: list[str] = []
     due, images = list(dict.fromkeys(sites)), {image.id: image for image in study.images()}
     weights = shipped_card().digest
     tasks = [Task(images[site.image_id], (site.position, site.correction, weights)) for site in due]
     measured = run_batch(study, Method("Measuring spines", 2, _measure), tasks, problems, progress)
-    return {due[place]: _unpacked(arrays, due[place].correction) for place, arrays in measured}
+    return {due[n]: _unpacked(arrays, due[n].correction) for n, arrays in measured}, problems
 
 
 def _measure(file: Path, image: Image, inputs: Sequence[Any]) -> list[Arrays]:

@@ -1,0 +1,1 @@
+"""Seeing and correcting the outlines and types of spines."""
