@@ -9,14 +9,8 @@ import numpy as np
 import pandas as pd
 
 from napari_pnn.pnn.classifier import balanced_accuracy, reach_accuracy
-from napari_pnn.stats.labellings import labellings
-from napari_pnn.workflows.nets.analysis.classification import (
-    MOST_LABELLINGS,
-    Protocol,
-    classify_animals,
-)
-from napari_pnn.workflows.nets.analysis.results import HND
-from napari_pnn.workflows.nets.analysis.settings import ClassifierSettings
+from napari_pnn.workflows.nets.classification import HND, classify_animals, protocol_of
+from napari_pnn.workflows.nets.classifier_settings import ClassifierSettings
 
 PAIR = ("a", "b")
 PAPER_NETS = (19, 88)
@@ -42,16 +36,18 @@ def simulated_nets(seed, strengths=(0.5, 0.5), nets=(PAPER_NETS,) * 3, animals=(
     return pd.DataFrame(rows, columns=["group", "animal", "keypoints", "wfa_intensity", "hnd"])
 
 
-def is_significant(nets, seed):
+def is_significant(nets, seed, features=HND):
     """Whether the analysis's p is below 0.05. It stops as soon as that is ruled out."""
     settings = ClassifierSettings()
-    protocol = Protocol.of(nets, PAIR, settings, seed)
-    runs = [protocol.run(((HND, size), 0)) for size in settings.vocabulary_sizes]
-    goal = max(balanced_accuracy(called, protocol.is_second) for _, called in runs)
-    shuffles = labellings(protocol.is_second, MOST_LABELLINGS, seed)
+    protocol, *_ = protocol_of(nets, PAIR, settings, seed)
+    runs = protocol.cross_validate(
+        [(features, size) for size in settings.vocabulary_sizes], 1
+    ).values()
+    goal = max(balanced_accuracy(run.called_second[0], protocol.is_second) for run in runs)
+    shuffles = protocol.shuffles()
     reached = 0
     for batch in np.array_split(shuffles, 40):
-        reached += reach_accuracy([folds for folds, _ in runs], batch, goal).sum()
+        reached += reach_accuracy([run.first_folds for run in runs], batch, goal).sum()
         if reached / len(shuffles) >= 0.05:
             return False
     return True

@@ -11,7 +11,7 @@ from pathlib import Path
 from napari_pnn import Study, new_study
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.nets import simulate_net
-from napari_pnn.workflows.nets.intensity import measure_image
+from napari_pnn.workflows.nets.viewing import Square, view_nets
 
 FILES = 12
 
@@ -34,7 +34,7 @@ def step_ms(study, images):
     times = []
     for image in images:
         start = time.process_time()
-        measure_image(study, image)
+        view_nets(study, image, Square(0, 0, 1e9))
         times.append(time.process_time() - start)
     return 1000 * min(times)
 
@@ -44,5 +44,5 @@ if __name__ == "__main__":
     for count in (FILES, 10_000):
         with tempfile.TemporaryDirectory() as folder, study_of(Path(folder), count) as study:
             first, *others = study.images()[:FILES]
-            measure_image(study, first)  # which reads every image once, for the study's scale
+            step_ms(study, [first])  # which reads every image once, for the bit depth
             print(f"{count:<7} {step_ms(study, others):7.1f} {step_ms(study, others):16.1f}")

@@ -29,9 +29,9 @@ def spines(w, out):
 
 
 def nets(w, out):
-    w.click((NETS, "Nets"), "Links")
+    w.click((NETS, "Measure"), "Links")
     w.screenshot(out / "nets.png")
-    w.panel((NETS, "Explore"))
+    w.panel((NETS, "Patterns"))
     w.settle()
     w.screenshot(out / "explore.png")
     w.click(RATING, "Start a blind round")

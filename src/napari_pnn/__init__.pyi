@@ -13,9 +13,10 @@ from .workflows.labels.importing import import_labels as import_labels
 from .workflows.learning.evaluate import evaluate_model as evaluate_model
 from .workflows.learning.learned_rule import learn_rule as learn_rule
 from .workflows.learning.teach import teach as teach
-from .workflows.nets.analysis.analysis import analyse_nets as analyse_nets
-from .workflows.nets.analysis.results import stored_analysis as stored_analysis
-from .workflows.nets.analysis.settings import ClassifierSettings as ClassifierSettings
+from .workflows.nets.analysis import analyse_nets as analyse_nets
+from .workflows.nets.analysis import normalise_to as normalise_to
+from .workflows.nets.analysis import stored_analysis as stored_analysis
+from .workflows.nets.classifier_settings import ClassifierSettings as ClassifierSettings
 from .workflows.nets.describing import describe_nets as describe_nets
 from .workflows.nets.exploring import explore_patterns as explore_patterns
 from .workflows.nets.exploring import map_nets as map_nets
@@ -30,8 +31,12 @@ from .workflows.nets.ratings.portable import save_answers as save_answers
 from .workflows.nets.ratings.results import rating_tables as rating_tables
 from .workflows.nets.ratings.rounds import join_round as join_round
 from .workflows.nets.ratings.rounds import start_round as start_round
-from .workflows.nets.regions import density_table as density_table
+from .workflows.nets.regions import copy_regions as copy_regions
 from .workflows.nets.regions import import_regions as import_regions
+from .workflows.nets.regions import set_layers as set_layers
+from .workflows.nets.regions import set_pial_surface as set_pial_surface
+from .workflows.nets.tables import density_table as density_table
+from .workflows.nets.tables import net_tables as net_tables
 from .workflows.nets.vocabulary import apply_vocabulary as apply_vocabulary
 from .workflows.nets.vocabulary import drop_vocabulary as drop_vocabulary
 from .workflows.nets.vocabulary import save_vocabulary as save_vocabulary

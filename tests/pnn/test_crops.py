@@ -29,7 +29,7 @@ FIELD = np.random.default_rng(0).integers(0, 4095, (600, 700), np.uint16)
     ],
 )
 def test_full_scale_is_the_least_usual_depth_that_fits(brightest, is_float, expected):
-    assert full_scale(brightest, is_float) == expected
+    assert full_scale([brightest], is_float) == expected
 
 
 @pytest.mark.parametrize("pixel_um", [0.124, 0.125, 0.123])

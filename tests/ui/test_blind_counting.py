@@ -33,7 +33,7 @@ def leaks_on_any_page(w):
 
 
 @pytest.mark.parametrize(
-    ("kind", "dock"), [("spines", (SPINES, "Review")), ("fields", (NETS, "Nets"))]
+    ("kind", "dock"), [("spines", (SPINES, "Review")), ("fields", (NETS, "Measure"))]
 )
 def test_one_switch_hides_every_name_until_it_is_deliberately_undone(window, tmp_path, kind, dock):
     folder = marked_study(tmp_path, kind)

@@ -29,7 +29,7 @@ def begin(w):
 
 def test_no_marker_shows_at_any_stage(window, folder, monkeypatch):
     w = window(folder)
-    w.click(NETS, "Find patterns")
+    w.click((NETS, "Patterns"), "Find patterns")
     w.mouse(QEvent.Type.MouseMove, w.on_canvas(200, 200))
     assert len(leaks(w)) > 30, "the search finds them when they are there"
 

@@ -2,14 +2,15 @@ import json
 
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QPushButton, QTableWidget
+from qtpy.QtWidgets import QPushButton, QTabWidget
 
-from napari_pnn.ui.nets.result_tables import ResultTables
+from napari_pnn.ui.shell.docks import NETS
+from napari_pnn.ui.shell.side_windows import SideWindow
 from napari_pnn.workflows.cohort.animals import assign
-from napari_pnn.workflows.nets.analysis.settings import ClassifierSettings
+from napari_pnn.workflows.nets.classifier_settings import ClassifierSettings
 from tests.builders import net_study
 
-PAGE = ("PNN patterns", "Compare")
+PAGE = NETS, "Results"
 
 
 def next_step(page):
@@ -33,24 +34,21 @@ def test_from_choosing_a_pair_to_an_outdated_report(window, pick, tmp_path):
     page.settings.collapse(animate=False)
     page.first.setCurrentText("<i>a")
     page.second.setCurrentText("<i>b")
-    assert next_step(page) == "Compare groups"
+    assert next_step(page) == "Analyse"
 
-    w.click(PAGE, "Compare groups")
-    assert "<i>a (n = 3) and <i>b (n = 3)" in page.result.text()
+    w.click(PAGE, "Analyse")
+    assert "<i>a (n = 3) and <i>b (n = 3)" in page.classification.text()
     assert next_step(page) == "Write report…"
     pick(tmp_path / "out")
     w.click(PAGE, "Write report")
     summary = json.loads((tmp_path / "out/summary.json").read_text())
-    assert f"{summary['accuracy']:.0%}" in page.result.text()
-    assert next_step(page) == "Open it"
+    assert f"p = {summary['p_value_brightness_matched']:.1f}" in page.classification.text()
+    assert next_step(page) == "Open report"
 
-    w.click(PAGE, "Show tables")
-    dialog = w.window.findChild(ResultTables)
-    further = dialog.tabs.widget(4).findChild(QTableWidget)
-    assert [further.item(0, column).text() for column in (0, 1)] == ["<i>c", "m6"]
-    assert not dialog.outdated.isVisible()
+    w.click(PAGE, "Show all tables")
+    tabs = w.window.findChild(SideWindow).findChild(QTabWidget)
+    assert tabs.widget(tabs.count() - 1).rows.iloc[0, :2].tolist() == ["<i>c", "m6"]
     with w.workspace.editing() as study:
         assign(study, study.images()[:1], group="<i>b")
-    assert dialog.outdated.isVisible()
-    assert page.status.text().startswith("Outdated")
-    assert next_step(page) == "Compare groups"
+    assert not page.classification.text()
+    assert next_step(page) == "Analyse"

@@ -9,7 +9,7 @@ from tests.builders import net_study
 from tests.ui.driver import LEFT, PLAIN
 from tests.ui.leaks import MARKER, leaks
 
-EXPLORE = NETS, "Explore"
+EXPLORE = NETS, "Patterns"
 
 
 def stroke(net_map, places):

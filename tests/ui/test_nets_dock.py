@@ -51,7 +51,7 @@ def test_the_demo_is_overlaid_clustered_rated_by_two_and_unblinded(window, pick,
     w.panel(NETS).settings.fields["peak"].value = 2.5
     w.settle()
     assert len(w.viewer.layers[KEYPOINTS].data) < len(net.keypoints)
-    w.click(NETS, "Find patterns")
+    w.click((NETS, "Patterns"), "Find patterns")
 
     w.click(RATING, "Start a blind round")
     begin(w, "test rater 1")
@@ -90,12 +90,13 @@ def test_one_click_marks_a_net_in_a_field_and_it_takes_its_patterns_colour(windo
     write_tiff(tmp_path / "field.tif", field.pixels, 0.124)
     w = window(tmp_path / "field.tif")
     w.click(NETS, "Mark nets in this field")
+    w.press("2")
     for y, x in field.centres:
         w.click_at(y, x)
     w.settle()
-    w.click(NETS, "Find patterns")
+    w.click((NETS, "Patterns"), "Find patterns")
     nets = describe_nets(w.study)
     np.testing.assert_allclose([net.point.position[1:] for net in nets], field.centres, atol=4)
     assert len(w.viewer.layers[KEYPOINTS].data) == sum(len(net.keypoints) for net in nets)
     colours = transform_color(list(map(pattern_colour, stored_clustering(w.study).patterns)))
-    np.testing.assert_allclose(w.viewer.layers[OUTLINES].edge_color, colours, atol=1e-6)
+    np.testing.assert_allclose(w.viewer.layers[OUTLINES].edge_color[::24], colours, atol=1e-6)

@@ -4,9 +4,15 @@ import pytest
 from benchmarks.classifier_simulated import PAIR, is_significant, simulated_nets
 from napari_pnn import InputError
 from napari_pnn.report.classifier_plots import confusion_plot
-from napari_pnn.workflows.nets.analysis.classification import classify_animals
-from napari_pnn.workflows.nets.analysis.results import HND, INTENSITY, KEYPOINTS
-from napari_pnn.workflows.nets.analysis.settings import ClassifierSettings
+from napari_pnn.workflows.nets.classification import (
+    HND,
+    INTENSITY,
+    KEYPOINTS,
+    MATCHED,
+    Classification,
+    classify_animals,
+)
+from napari_pnn.workflows.nets.classifier_settings import ClassifierSettings
 
 QUICK = {"classifier_repeats": 2, "further_sizes": (40, 400)}
 FEW = ((20, 24),) * 3
@@ -21,14 +27,35 @@ def test_a_planted_difference_is_found_and_further_animals_are_predicted():
     assert (result.labellings, result.is_exact) == (126, True)
     assert result.p_values[HND] < 0.05 < result.p_values[INTENSITY]
     assert is_significant(nets, 0)
-    assert "5 more animals right" in result.verdict()
+    assert "was not tested" in result.verdict()  # as there are no matched descriptors
     assert {(c["group"], c["patterns"], c["called_second"]) for c in result.further_calls} == {
         ("c", 3, 2),
         ("c", 40, 2),
     }
     assert result.warnings == ["There are too few nets for L = 400."]
     confusion = result.tables()["Confusion"][1]
-    assert confusion[["Called a", "Called b"]][:2].to_numpy().tolist() == [[10, 0], [0, 10]]
+    assert confusion[["Classified as a", "Classified as b"]][:2].to_numpy().tolist() == [
+        [10, 0],
+        [0, 10],
+    ]
+
+
+def test_a_p_stands_beside_the_accuracy_that_it_tests():
+    scores = [{"features": HND, "patterns": n, "accuracy": a} for n, a in ((3, 0.5), (4, 0.9))]
+    tested = {HND: {"patterns": 4, "balanced_accuracy": 0.92}}
+    result = Classification(scores=scores, p_values={HND: 0.01}, tested=tested)
+    assert result.figures() == [
+        "The paper's method, balanced accuracy at the best L, 4: 92%, p = 0.01"
+    ]
+    assert [result.is_tested(score) for score in scores] == [False, True]
+
+
+def test_only_the_matched_run_speaks_of_structure():
+    def verdict(matched):
+        return Classification(groups=list(PAIR), p_values={HND: 0.002, MATCHED: matched}).verdict()
+
+    assert verdict(0.4).startswith("There is no evidence that the structure")
+    assert verdict(0.01).startswith("The structure of nets differs")
 
 
 def test_the_order_of_the_pair_changes_no_number():

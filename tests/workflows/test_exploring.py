@@ -9,7 +9,8 @@ from napari_pnn.report.page import write_report
 from napari_pnn.workflows.cohort.studies import change_settings
 from napari_pnn.workflows.nets.exploring import explore_patterns
 from napari_pnn.workflows.nets.pattern_report import pattern_sections
-from napari_pnn.workflows.nets.patterns import cluster_nets, net_table
+from napari_pnn.workflows.nets.patterns import cluster_nets
+from napari_pnn.workflows.nets.tables import net_tables
 from napari_pnn.workflows.nets.vocabulary import apply_vocabulary, drop_vocabulary, save_vocabulary
 from tests.builders import net_study
 
@@ -42,7 +43,7 @@ def test_other_descriptors_reuse_the_keypoints_and_animals_get_their_means(study
     steps = set()
     exploration = explore_patterns(study, progress=lambda _, step: steps.add(step))
     assert steps == {"Finding patterns"}
-    animals = net_table(*cluster_nets(study)).groupby(["group", "animal"])
+    animals = net_tables(study).nets.groupby(["group", "animal"])
     np.testing.assert_allclose(exploration.hnd_by_animal().hnd_2_4, animals.hnd_2_4.mean())
     np.testing.assert_allclose(exploration.shares_by_animal().pattern_2, animals.pattern.mean() - 1)
 

@@ -7,15 +7,14 @@ from bs4 import BeautifulSoup
 
 from napari_pnn import InputError, Study, analyse_nets
 from napari_pnn.cli import main
+from napari_pnn.study.history import ActionKind
 from napari_pnn.study.ratings import Scope
-from napari_pnn.study.records import Shape, Status
+from napari_pnn.study.records import Status
 from napari_pnn.workflows.cohort import animals
 from napari_pnn.workflows.cohort.animals import assign
 from napari_pnn.workflows.cohort.blind_counting import set_counting_blind
 from napari_pnn.workflows.common.provenance import provenance_sections
-from napari_pnn.workflows.nets.analysis.choices import find_column
-from napari_pnn.workflows.nets.analysis.results import stored_analysis
-from napari_pnn.workflows.nets.regions import REGION
+from napari_pnn.workflows.nets.analysis import find_column, stored_analysis
 from napari_pnn.workflows.points import review
 from napari_pnn.workflows.points.detection import propose
 from tests.builders import net_study
@@ -27,7 +26,7 @@ def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("nets")
     with (
         net_study(folder, 16, "{group}/m/net{number}.tif") as study,
-        study.history.edit("") as edit,
+        study.history.edit("", ActionKind.SETUP) as edit,
     ):
         for n, image in enumerate(study.images()):
             extras = {"batch": image.group, "side": "LR"[n % 2], "noise": "ours"}
@@ -56,10 +55,6 @@ def test_the_command_writes_what_was_run(study, tmp_path):
     with study.history.edit("Tag and exclude") as edit:
         edit.update(study.points()[0], excluded="out of focus")
         edit.update(study.points()[1], tag="PV+")
-        for image in study.images()[2:]:
-            square = [[-0.5, -0.5], [-0.5, 399.5], [399.5, 399.5], [399.5, -0.5]]
-            edit.insert(Shape(image_id=image.id, role=REGION, name="cortex", outline=square))
-            edit.update(image, complete=True)
     options = ["--groups", "g2", "g1", "--by", "Side", "--repeats", "2", "--sizes", "2"]
     assert main(["pnn", "analyse", str(study.folder), "--out", str(tmp_path), *options]) == 0
     nets, animals, summary, page = results(tmp_path)
@@ -73,23 +68,23 @@ def test_the_command_writes_what_was_run(study, tmp_path):
         == by_hand["pattern"].agg(lambda p: (p == 1).mean()).tolist()
     )
     assert animals["batch"].equals(animals["group"])
-    calls = [c for c in summary["calls"] if c["patterns"] == 3]
+    calls = [c for c in summary["calls"] if (c["features"], c["patterns"]) == ("HND patterns", 3)]
     right = sum(c["called_second"] if c["group"] == "g1" else 2 - c["called_second"] for c in calls)
     assert summary["accuracy"] == right / 16
     assert 1 / 35 <= summary["p_value"] <= 1
     assert [subset["subset"] for subset in summary["subsets"]] == ["side L", "side R"]
     assert summary["settings"]["vocabulary_sizes"] == [2, 3]
-    density = pd.read_csv(tmp_path / "tables/nets-per-mm2-tests.csv").iloc[0]
-    assert density["mean_a"] == pytest.approx(1 / (400 * 0.124e-3) ** 2, rel=0.01)
-    assert "The gain goes with group (500 in g1, 600 in g2)" in page
-    assert "The batch goes with group" in " ".join(summary["warnings"])
+    assert 1 / 35 <= summary["p_value_brightness_matched"] <= 1
+    assert 0 <= summary["accuracy_brightness_matched"] <= 1
+    assert {"wfa_intensity", "keypoints"} <= set(pd.read_csv(tmp_path / "tests.csv").measure)
+    assert "gain (500 in g1, 600 in g2)" in " ".join(summary["warnings"])
     for words in (
         "L = 2 and 3",
         "2 repeats",
         "all 35 labellings",
-        "after excluding 1",
+        "15 cropped nets",
         "out of focus (1)",
-        "batch goes with group",
+        "staining batch",
     ):
         assert words in page
 
@@ -108,7 +103,6 @@ def test_a_pair_is_never_picked_and_edits_outdate_the_result(study, tmp_path):
     assert (len(nets), len(animals), summary["accuracy"], summary["p_value"]) == (16, 9, None, None)
     assert summary["reason"] in page
     assert "support vector" not in page
-    assert len(pd.read_csv(tmp_path / "tables/pattern-shares-tests.csv")) == 9
     study.history.undo()
     assert first.is_current(study)
 
@@ -131,14 +125,14 @@ def test_two_nets_without_animals_still_get_their_table(study, tmp_path):
     assert "The nets have no patterns" in page
 
 
-def test_proposals_are_owned_up_to_and_unblinding_outdates_the_result(study):
+def test_proposals_are_owned_up_to_and_a_rating_round_outdates_nothing(study):
     assign(study, study.images(), animal="", group="")
     propose(study, study.images()[0], [[0, 5, 5, 0.9]], "m")
     round_ = study.rounds.start("code", Scope.ALL, [], 0.124, (0, 255), {})
-    assert "until they are reviewed: 1 proposed net." in analyse_nets(study).summary
+    assert "only in automatic counts: 1 proposal." in analyse_nets(study).summary
     assert stored_analysis(study).is_current(study)
     round_.unblind()
-    assert not stored_analysis(study).is_current(study)
+    assert stored_analysis(study).is_current(study)
 
 
 def test_only_decisions_of_people_count_as_blind_or_in_view(study):

@@ -11,7 +11,8 @@ from napari_pnn.formats.images import write_tiff
 from napari_pnn.formats.regions import read_regions
 from napari_pnn.study.records import Shape, Status
 from napari_pnn.workflows.cohort.studies import change_settings
-from napari_pnn.workflows.nets.regions import REGION, density_table, import_regions
+from napari_pnn.workflows.nets.regions import REGION, import_regions
+from napari_pnn.workflows.nets.tables import density_table
 from napari_pnn.workflows.points import review, shapes, tags
 from napari_pnn.workflows.points.detection import propose
 
@@ -36,7 +37,7 @@ def draw(study, name, corners):
 
 def test_reviewed_and_automatic_counts_stay_apart_and_are_missing_until_made(study):
     (image,) = study.images()
-    assert density_table(study).empty
+    assert density_table(study)[["region", "area_mm2"]].to_numpy().tolist() == [["whole", 2]]
     draw(study, "left", [[-20, -20], [-20, 49.5], [300, 49.5], [300, -20]])  # 0.5 mm² in the image
     assert density_table(study).filter(like="_mm2_").isna().all(axis=None)
 

@@ -11,7 +11,9 @@ from napari_pnn.formats.images import write_tiff
 from napari_pnn.pnn.keypoints import find_keypoints
 from napari_pnn.simulation.nets import simulate_field, simulate_net
 from napari_pnn.workflows.cohort.studies import change_settings
-from napari_pnn.workflows.nets.patterns import stored_clustering
+from napari_pnn.workflows.nets.describing import matched_descriptors
+from napari_pnn.workflows.nets.patterns import sort_into_patterns, stored_clustering
+from napari_pnn.workflows.nets.tables import net_tables
 from napari_pnn.workflows.points import review, tags
 from tests.builders import net_study
 
@@ -85,11 +87,68 @@ def test_lost_images_are_all_named_and_only_exclusion_leaves_them_out(tmp_path, 
         assert [net.image for net in describe_nets(study)] == others
 
 
-def test_the_scale_follows_a_brighter_image_that_comes_back(tmp_path):
+def test_a_hot_pixel_or_a_deeper_file_is_named_and_rescales_nothing(tmp_path):
+    nets = [simulate_net(seed, 0.7, size=200) for seed in range(4)]
+    nets[1][0, 0], nets[2] = 65535, nets[2] * 16
+    for number, pixels in enumerate(nets):
+        write_tiff(tmp_path / f"{number}.tif", pixels, 0.124)
+    with study_of(tmp_path, "nets") as study:
+        tables = net_tables(study)
+    assert set(tables.nets.full_scale) == {4095}
+    assert tables.nets.keypoints[0] == len(find_keypoints(nets[0] * np.float32(255 / 4095)))
+    deeper, speckled = tables.warnings
+    assert "2.tif" in deeper and "1.tif reaches 65535 of 4095" in speckled
+
+
+def test_the_depth_is_settled_once(tmp_path):
     write_tiff(tmp_path / "a.tif", simulate_net(1, 0.5, size=100), 0.124)
     write_tiff(tmp_path / "b.tif", np.full((100, 100), 60_000, np.uint16), 0.124)
     with study_of(tmp_path, "nets") as study:
         away = (tmp_path / "b.tif").rename(tmp_path / "away")
         assert describe_nets(study, study.images()[0])[0].full_scale == 4095
         away.rename(tmp_path / "b.tif")
-        assert describe_nets(study, study.images()[0])[0].full_scale == 65535
+        shutil.rmtree(study.cache_folder)
+        assert describe_nets(study)[0].full_scale == 4095
+        change_settings(study, bits=16)
+        assert describe_nets(study)[0].full_scale == 65535
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int16])
+def test_an_offset_that_makes_all_pixels_negative_changes_nothing(tmp_path, dtype):
+    net, tables = simulate_net(1, 0.7, size=300).astype(dtype), []
+    for name, pixels in {"plain": net, "negative": net - 4000}.items():
+        write_tiff(tmp_path / name / "a.tif", pixels, 0.124)
+        with study_of(tmp_path / name, "nets") as study:
+            tables.append(net_tables(study).nets.iloc[0])
+    assert tables[1].wfa_intensity == pytest.approx(tables[0].wfa_intensity, rel=1e-3)
+    assert tables[1].keypoints == pytest.approx(tables[0].keypoints, abs=2)
+
+
+def test_a_mesh_that_is_not_resolved_is_not_described(tmp_path):
+    field = simulate_field(0, [0.3, 0.5, 0.7, 0.9], size=200, pixel_um=0.8)
+    write_tiff(tmp_path / "field.tif", field.pixels, 0.8)
+    with study_of(tmp_path, "fields") as study:
+        review.revise(study, study.images()[0], add=[(0, y, x) for y, x in field.centres])
+        analysis = analyse_nets(study)
+        with pytest.raises(InputError, match="cannot resolve the mesh"):
+            sort_into_patterns(study)
+    nets = analysis.tables["nets"]
+    assert nets[["keypoints", "pattern", "hnd_1_1"]].isna().all(axis=None)
+    assert (nets.wfa_intensity > 0).all()
+    assert "The mesh of 4 nets is not described" in analysis.summary
+
+
+def test_dimmed_copies_have_their_originals_matched_descriptors(tmp_path):
+    for seed in range(4):
+        net = simulate_net(seed, 0.7, size=300)
+        write_tiff(tmp_path / f"bright{seed}.tif", net, 0.124)
+        write_tiff(tmp_path / f"dim{seed}.tif", (0.7 * net).round().astype(np.uint16), 0.124)
+    with study_of(tmp_path, "nets") as study:
+        change_settings(study, normalise=False)
+        nets = describe_nets(study)
+        plain, matched = (
+            np.reshape([hnd.sum() for hnd in hnds], (2, 4)).sum(axis=1)
+            for hnds in ([net.hnd for net in nets], matched_descriptors(study, nets))
+        )
+    assert plain[1] < 0.7 * plain[0]
+    assert matched[1] == pytest.approx(matched[0], rel=0.06)

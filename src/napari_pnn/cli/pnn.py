@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 
 import napari_pnn as api
-from napari_pnn.cli import options, pretrain_nets
+from napari_pnn.cli import design, options, pretrain_nets
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.common.outcome import Outcome
-from napari_pnn.workflows.nets.analysis.settings import ClassifierSettings
+from napari_pnn.workflows.nets.classifier_settings import ClassifierSettings
 
 
 def register(commands: options.Commands) -> None:
-    group = options.add_group(commands, "pnn", "Describe and cluster perineuronal nets.")
+    group = options.add_group(commands, "pnn", "Detect, measure and compare perineuronal nets.")
 
     parser = options.add_command(group, "keypoints", _keypoints)
     parser.add_argument("images", metavar="IMAGE", nargs="+")
@@ -31,7 +31,9 @@ def register(commands: options.Commands) -> None:
     options.add_study(parser)
     options.add_out_folder(parser)
     parser.add_argument("--groups", nargs=2, metavar=("A", "B"), help="the pair to train on")
-    parser.add_argument("--by", metavar="COLUMN", help="also run separately by a column, or tag")
+    design.add_design(parser)
+    about = "give intensities relative to this group in each staining batch; the study keeps this"
+    parser.add_argument("--normalise-to", metavar="GROUP", help=about)
     options.add_scheduler(parser)
     _add_classifier_settings(parser)
     options.add_channel_and_series(parser)
@@ -49,7 +51,7 @@ def _keypoints(args: Namespace, progress: Progress) -> Outcome:
 
 
 def _detect(args: Namespace, progress: Progress) -> Outcome:
-    """Propose nets in a study of whole fields."""
+    """Propose nets, and cells where they are stained, in a study of whole fields."""
     from napari_pnn.workflows.cohort.kinds import require_nets
 
     with options.open_study(args.study, args) as study:
@@ -60,12 +62,19 @@ def _detect(args: Namespace, progress: Progress) -> Outcome:
 
 
 def _analyse(args: Namespace, progress: Progress) -> Outcome:
-    """Sort a study's nets into patterns, classify its animals and write the report."""
+    """Measure a study's nets, cells and regions, compare its groups and write the report."""
     given = {f.name: vars(args)[f.name] for f in fields(ClassifierSettings) if f.name in args}
     with options.open_study(args.study, args) as study:
+        if args.normalise_to:
+            api.normalise_to(study, args.normalise_to)
         settings = replace(study.settings_for(ClassifierSettings), **given)
         return api.analyse_nets(
-            study, args.out, groups=args.groups, by=args.by, settings=settings, progress=progress
+            study,
+            args.out,
+            groups=args.groups,
+            **design.design_of(args),
+            settings=settings,
+            progress=progress,
         )
 
 

@@ -12,10 +12,11 @@ from napari_pnn.workflows.common.outcome import Outcome
 def register(group: options.Commands) -> None:
     parser = options.add_command(group, "pretrain", _pretrain)
     parser.add_argument("--out", type=Path, required=True, metavar="MODEL", help="folder to write")
+    parser.add_argument("--stain", choices=("nets", "cells"), default="nets")
 
 
 def _pretrain(args: Namespace, progress: Progress) -> Outcome:
-    """Rebuild the shipped net model from simulated fields, in a few minutes on one core."""
+    """Rebuild the shipped model of nets or cells from simulated fields, in minutes on one core."""
     from napari_pnn.pretraining.nets import pretrain_nets
 
-    return saved(pretrain_nets(args.out, progress=progress).card, args.out)
+    return saved(pretrain_nets(args.out, args.stain, progress=progress).card, args.out)

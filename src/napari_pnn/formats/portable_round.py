@@ -18,6 +18,7 @@ from napari_pnn.formats.atomic import replacing
 from napari_pnn.formats.documents import Document
 
 SUFFIX = ".pnnround"
+LONGEST_NAME = 200
 
 
 class _Label(Document):
@@ -55,7 +56,7 @@ class PortableRound:
 
 
 class RaterAnswers(BaseModel):
-    name: str = Field(min_length=1, max_length=200)
+    name: str = Field(min_length=1, max_length=LONGEST_NAME)
     sequence: list[str]  # codes in the order shown, repeats included
     answers: list[tuple[Literal["weak", "medium", "strong", "unsure"], AwareDatetime]]
 

@@ -1,6 +1,7 @@
 """Bring every net of a study to one size of pixel and one scale of brightness, and flag doubts."""
 
 import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -29,6 +30,8 @@ COARSEST_PIXEL_UM = 0.3
 
 _SAME_PIXEL_TOLERANCE = 0.01
 _COMMON_BIT_DEPTHS = (8, 12, 14, 16)
+_FEWEST_STRAYS, _STRAY_SHARE = 20, 1e-4
+_FEWEST_TO_OUTVOTE = 4
 
 
 @dataclass(frozen=True)
@@ -51,16 +54,28 @@ class Crop:
         return (np.asarray(points_yx) + 0.5) * self.step_yx - 0.5 + self.origin_yx
 
 
-def full_scale(brightest: float, is_float: bool) -> float:
-    """The grey value that maps to 255, from the brightest value of the whole study.
+def usual_peak(planes: Iterable[np.ndarray]) -> tuple[float, float]:
+    """The largest magnitude of a stack: without a few hot pixels, and with them."""
+    largest = [np.zeros(1)]
+    for plane in planes:
+        stray = min(_FEWEST_STRAYS + int(_STRAY_SHARE * plane.size), plane.size // 100)
+        sizes = plane if plane.dtype.kind == "u" else np.abs(plane[np.isfinite(plane)], dtype=float)
+        sizes = sizes.ravel()
+        if len(sizes) > stray:
+            largest.append(np.partition(sizes, -stray - 1)[-stray - 1 :].copy())
+    return float(max(top[0] for top in largest)), float(max(top.max() for top in largest))
+
+
+def full_scale(peaks: Sequence[float], is_float: bool) -> float:
+    """The grey value that maps to 255, from the usual peak of each image of a study.
 
     This is for files that do not declare their depth: 12-bit data usually sits in 16-bit files.
+    Among several images, a single one that is deeper than all others does not decide.
     """
-    if not math.isfinite(brightest):
-        raise InputError("The images hold values that are not finite numbers.")
-    if is_float and brightest <= 1:
+    peak = sorted(peaks)[-2 if len(peaks) >= _FEWEST_TO_OUTVOTE else -1]
+    if is_float and peak <= 1:
         return 1.0
-    needed = math.ceil(brightest).bit_length() if brightest > 0 else 0
+    needed = math.ceil(peak).bit_length()
     bits = next((depth for depth in _COMMON_BIT_DEPTHS if depth >= needed), needed)
     return float(2**bits - 1)
 
@@ -73,12 +88,14 @@ def crop_net(
     *,
     working_um: float = WORKING_PIXEL_UM,
     crop_um: float = CROP_UM,
+    adjust: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> Crop:
     """Cut the net at `centre_yx` out of a plane, or take the whole plane if that is None.
 
     A crop that runs off the field is smaller, because the edge of any padding could add keypoints.
+    `adjust` is given the pixels on the 0–255 scale, before they are resampled.
     """
-    if plane.ndim != 2 or plane.size == 0:
+    if len(plane.shape) != 2 or 0 in plane.shape:
         raise InputError(f"A net is cut from one plane, not from an image of shape {plane.shape}.")
     for name, value in [
         ("pixel size", pixel_um),
@@ -93,14 +110,17 @@ def crop_net(
     if abs(zoom - 1) <= _SAME_PIXEL_TOLERANCE:
         zoom = 1.0
     if centre_yx is None:
-        source, origin, runs_off_field = plane, (0, 0), False
+        source, origin, runs_off_field = plane[:, :], (0, 0), False
     else:
         side = max(1, round(crop_um / working_um / zoom))
         source, origin = _window(plane, centre_yx, side)
         runs_off_field = source.shape != (side, side)
 
-    in_range = np.clip(np.nan_to_num(source.astype(np.float32)), 0, full_scale)
-    pixels = _resample((in_range * (255 / full_scale)).astype(np.float32), zoom)
+    values = np.nan_to_num(source.astype(np.float32))
+    if source.dtype.kind != "u":  # Keypoints ignore an offset, but not a background cut off at 0.
+        values -= min(np.quantile(values, 0.001), 0)
+    in_range = np.clip(values, 0, full_scale) * np.float32(255 / full_scale)
+    pixels = _resample(adjust(in_range.astype(np.float32)), zoom)
     return Crop(
         pixels=pixels,
         origin_yx=origin,

@@ -1,6 +1,6 @@
-"""Rebuild the shipped net model, from simulation alone."""
+"""Rebuild the shipped models of nets and cells, from simulation alone."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,69 +8,92 @@ import numpy as np
 from napari_pnn.detector.evaluation import evaluate
 from napari_pnn.detector.labels import LabelledImage
 from napari_pnn.detector.model import Model, new_model, save_model
-from napari_pnn.detector.scoring import best_threshold, figures
+from napari_pnn.detector.scoring import figures
 from napari_pnn.detector.training import Recipe, train
+from napari_pnn.pretraining.augmentation import other_microscopes
 from napari_pnn.progress import Progress, part, silent, track
 from napari_pnn.simulation.nets import simulate_field
-from napari_pnn.simulation.nets_section import simulate_section
+from napari_pnn.simulation.nets_section import Stain, simulate_section
 
 WORKING_PIXEL_UM = 2.0
 """A net is then about eight pixels across, and still a ring."""
 
-STEPS, FIELDS = 4000, 1500
+
+@dataclass(frozen=True)
+class _Plan:
+    steps: int
+    fields: int
+    threshold: float
+
+
+_PLANS = {"nets": _Plan(9000, 2000, 0.5), "cells": _Plan(1500, 400, 0.5)}
 _RECIPE = Recipe(
     batch=8,
     crop=48,
     learning_rate=3e-3,
     weight_decay=0.05,
     zoom=1.3,
-    other_microscopes=True,
     from_scratch=True,
 )
 _HELD_OUT_SEEDS = 1_000_000
-_CLOSE_UP_EVERY = 25
-_CLOSE_UP_UM = 110
-_PLAIN, _LOST = 1.0, 0.55
+_CLOSE_UP_EVERY = 10
+_PLAIN, _LOST = 1.0, 0.5
 
 
 def pretrain_nets(
-    out: Path, *, steps: int = STEPS, fields: int = FIELDS, progress: Progress = silent
+    out: Path,
+    stain: Stain = "nets",
+    *,
+    steps: int | None = None,
+    fields: int | None = None,
+    progress: Progress = silent,
 ) -> Model:
-    """Train on simulated fields, set the threshold on others, and save."""
-    model = new_model("unet", "Nets", revision=1)
+    """Train on simulated fields, score on others, and save. A stopped run resumes."""
+    plan = _PLANS[stain]
+    steps, fields = steps or plan.steps, fields or plan.fields
+    model = new_model("unet", stain.capitalize(), revision=1)
     # The architecture is made for targets of a spine's size, so nets are shown to it as that small.
     shrink = model.card.pixel_um / WORKING_PIXEL_UM
     seeds = [*range(fields), *range(_HELD_OUT_SEEDS, _HELD_OUT_SEEDS + max(fields // 10, 1))]
     images = [
-        _shrunk(simulated_field(seed), shrink).at_working_scale(model.card.pixel_um)
-        for seed in track(seeds, part(progress, 0, 0.1), "Simulating")
+        _shrunk(simulated_field(seed, stain), shrink).at_working_scale(model.card.pixel_um)
+        for seed in track(seeds, part(progress, 0, 0.15), "Simulating")
     ]
-    recipe = replace(_RECIPE, steps=steps)
-    model = train(model, images[:fields], recipe, progress=part(progress, 0.1, 0.97))
+    checkpoint = out.with_name(f"{out.name}.checkpoint")
+    model = train(
+        model,
+        images[:fields],
+        replace(_RECIPE, steps=steps),
+        augment=other_microscopes,
+        checkpoint=checkpoint,
+        progress=part(progress, 0.15, 0.97),
+    )
     outcomes = evaluate(model, images[fields:], progress=part(progress, 0.97, 1))
-    threshold = best_threshold(outcomes)
     card = replace(
         model.card,
         pixel_um=WORKING_PIXEL_UM,
-        threshold=threshold,
-        data=f"{fields} simulated fields and no real net; on real images, judged only by eye",
-        scores={"simulated F1": round(figures(outcomes, threshold).f1, 3)},
+        threshold=plan.threshold,
+        data=f"{fields} simulated fields and no real image",
+        scores={"simulated F1": round(figures(outcomes, plan.threshold).f1, 3)},
     )
     model = Model(card, model.network)
     save_model(model, out)
+    checkpoint.unlink(missing_ok=True)
     return model
 
 
-def simulated_field(seed: int) -> LabelledImage:
+def simulated_field(seed: int, stain: Stain = "nets") -> LabelledImage:
     """Mostly a section at low magnification, and now and then a close-up that shows the mesh."""
-    if seed % _CLOSE_UP_EVERY == _CLOSE_UP_EVERY - 1:
+    if stain == "nets" and seed % _CLOSE_UP_EVERY == _CLOSE_UP_EVERY - 1:
         rng = np.random.default_rng(seed)
-        pixel_um, strengths = 0.1 * 8 ** rng.random(), rng.random(rng.integers(0, 5)).tolist()
-        size = round(_CLOSE_UP_UM / pixel_um)
-        field = simulate_field(seed, strengths, size=size, pixel_um=pixel_um)
+        pixel_um, side_um = rng.uniform(0.3, 0.8), rng.uniform(25, 120)
+        strengths = rng.random(rng.integers(0, 2 + side_um // 35) + (side_um < 60)).tolist()
+        field = simulate_field(seed, strengths, size=round(side_um / pixel_um), pixel_um=pixel_um)
         centres = np.insert(field.centres, 0, 0, axis=1)
-        return LabelledImage(field.pixels[None], pixel_um, None, centres, complete=True, weight=2)
-    section = simulate_section(seed)
+        # Nets of other species and regions are up to half as large again.
+        pixel_um *= rng.uniform(0.8, 1.5)
+        return LabelledImage(field.pixels[None], pixel_um, None, centres, complete=True)
+    section = simulate_section(seed, stain)
     plain, lost = section.visibility >= _PLAIN, section.visibility < _LOST
     return LabelledImage(
         section.stack,

@@ -18,7 +18,7 @@ from napari_pnn.workflows.cohort.studies import new_study
 from napari_pnn.workflows.common.parallel import on_all_cores
 from napari_pnn.workflows.export.exporting import export_study
 from napari_pnn.workflows.labels.importing import import_labels
-from napari_pnn.workflows.nets.analysis.analysis import analyse_nets
+from napari_pnn.workflows.nets.analysis import analyse_nets
 from napari_pnn.workflows.points.detection import detect_study
 from napari_pnn.workflows.spines.analysis import analyse_spines
 

@@ -10,7 +10,7 @@ from napari_pnn.errors import InputError
 from napari_pnn.ui.shell.settings_form import SettingsForm
 from napari_pnn.ui.shell.workspace import Workspace
 from napari_pnn.workflows.cohort.studies import change_settings
-from napari_pnn.workflows.nets.analysis.settings import (
+from napari_pnn.workflows.nets.classifier_settings import (
     MOST_REPEATS,
     ClassifierSettings,
     checked_sizes,
@@ -25,7 +25,7 @@ class ClassifierForm(SettingsForm):
             "classifier_repeats": widgets.SpinBox(label="Repeats", min=1, max=MOST_REPEATS),
             "permutation_test": widgets.CheckBox(text="Permutation test"),
             "balanced_classes": widgets.CheckBox(
-                text="Weigh groups equally", tooltip="The paper did not"
+                text="Balanced class weights", tooltip="The paper did not"
             ),
             "bag_of_counts": widgets.CheckBox(
                 text="Counts, not shares",

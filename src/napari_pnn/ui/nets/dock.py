@@ -1,14 +1,14 @@
-"""The PNN patterns dock: find nets, explore their patterns, and classify animals."""
+"""The dock for nets: detect and review them, measure them, explore patterns, compare groups."""
 
 from qtpy.QtWidgets import QPushButton
 
 from napari_pnn.study.records import Kind
-from napari_pnn.ui.learning.learner import Learner
+from napari_pnn.ui.learning.learner import Learner, LearningBar
 from napari_pnn.ui.learning.page import TeachPage
+from napari_pnn.ui.nets.measure_page import MeasurePage
 from napari_pnn.ui.nets.net_overlays import NetOverlays
-from napari_pnn.ui.nets.nets_page import NetViewPage
-from napari_pnn.ui.nets.patterns_page import ExplorePage
-from napari_pnn.ui.nets.results_page import ClassifyPage
+from napari_pnn.ui.nets.patterns_page import PatternsPage
+from napari_pnn.ui.nets.results_page import NetResultsPage
 from napari_pnn.ui.review.page import ReviewPage
 from napari_pnn.ui.review.reviewer import Reviewer
 from napari_pnn.ui.review.start import StartPanel, net_buttons
@@ -37,9 +37,20 @@ class NetsStart(StartPanel):
         return net_buttons(self)
 
 
+class FieldReviewPage(ReviewPage):
+    def build_detect(self) -> None:
+        super().build_detect()
+        self._learning = LearningBar(self)
+        self.row(self._learning)
+
+    def refresh(self) -> None:
+        self._learning.role = self.points.role
+        super().refresh()
+
+
 class CroppedNetPages(Pages):
-    pages = (NetViewPage, ExplorePage, ClassifyPage)
+    pages = (MeasurePage, PatternsPage, NetResultsPage)
 
 
 class FieldPages(Pages):
-    pages = (NetViewPage, ReviewPage, TeachPage, ExplorePage, ClassifyPage)
+    pages = (FieldReviewPage, MeasurePage, TeachPage, PatternsPage, NetResultsPage)

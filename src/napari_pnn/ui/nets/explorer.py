@@ -23,7 +23,7 @@ _CROPS_IN_VIEW = 2
 
 
 class Explorer(QObject):
-    """Outlives the Explore page, so that coming back to it costs nothing."""
+    """Outlives the Patterns page, so that coming back to it costs nothing."""
 
     changed = Signal()
 

@@ -8,17 +8,20 @@ from natsort import natsorted
 from qtpy.QtWidgets import QComboBox
 from superqt.utils import signals_blocked
 
+from napari_pnn.pnn.crops import COARSEST_PIXEL_UM
 from napari_pnn.ui.nets.explorer import TOPIC, Explorer
 from napari_pnn.ui.review.point_layer import PointLayer
+from napari_pnn.ui.shell.docks import RATING
 from napari_pnn.ui.shell.panel import Panel, highlight
 from napari_pnn.ui.shell.settings_form import SettingsForm
 from napari_pnn.ui.shell.side_windows import show_sections
 from napari_pnn.workflows.common.outcome import counted
 from napari_pnn.workflows.nets import vocabulary
+from napari_pnn.workflows.nets.analysis import can_resolve_mesh
 
 
-class ExplorePage(Panel):
-    title = "Explore"
+class PatternsPage(Panel):
+    title = "Patterns"
 
     def build(self) -> None:
         from napari_pnn.ui.nets.net_map import NetMap  # matplotlib is slow to import
@@ -63,6 +66,7 @@ class ExplorePage(Panel):
         self._use = self.button("Use saved ones…", self._use_patterns)
         self._drop = self.button("Stop using them", self._drop_patterns)
         self.row(self._save, self._use, self._drop)
+        self.row(self.button("Rate blind…", lambda: self.main_window.show_dock(RATING)))
 
         self.map.clicked.connect(explorer.show_net)
         self.map.lassoed.connect(explorer.show_gallery)
@@ -118,14 +122,22 @@ class ExplorePage(Panel):
             button.setEnabled(exploration is not None and not is_due)
         highlight(self._find if is_due else self._groups, self)
         if exploration is None:
-            self._state.setText("Find the patterns to see all nets on one map.")
+            study = self.workspace.study
+            can_find = study is not None and can_resolve_mesh(study)
+            self._find.setEnabled(can_find)
+            self._state.setText(
+                "Find the patterns to see all nets on one map."
+                if can_find
+                else f"Patterns describe the mesh, which takes pixels of {COARSEST_PIXEL_UM} µm or "
+                "less. Densities and intensities are on the Results page."
+            )
             return
         clustering, kind = exploration.clustering, "saved " * bool(exploration.settings.vocabulary)
         sizes = Counter(clustering.patterns)
         self._state.setText(
             f"{counted(sizes.total(), 'net')} in {counted(clustering.count, f'{kind}pattern')}: "
             + ", ".join(f"{sizes[pattern + 1]:,}" for pattern in range(clustering.count))
-            + ("." if explorer.is_current else ". ⚠ Out of date." if is_due else ". Updating…")
+            + ("." if explorer.is_current else ". ⚠ Outdated." if is_due else ". Updating…")
         )
 
     def _list_animals(self) -> None:

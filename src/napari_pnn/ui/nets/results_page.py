@@ -1,130 +1,107 @@
-"""The page on which groups are compared, animals classified and the report written."""
+"""The Results page for nets: the common one, with batch normalisation and the classifier."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from qtpy.QtCore import QUrl
-from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QComboBox, QFormLayout
+import pandas as pd
+from qtpy.QtWidgets import QComboBox, QFormLayout, QTabWidget, QWidget
 
-import napari_pnn as api
+from napari_pnn.study.records import Kind
+from napari_pnn.study.store import Study
 from napari_pnn.ui.nets.classifier_form import ClassifierForm
-from napari_pnn.ui.nets.result_tables import ResultTables
-from napari_pnn.ui.shell.panel import Panel, highlight
-from napari_pnn.workflows.nets.analysis import choices
-from napari_pnn.workflows.nets.analysis.results import OUTDATED, NetAnalysis, stored_analysis
+from napari_pnn.ui.results.page import TOPIC, ResultsPage
+from napari_pnn.ui.shell.side_windows import SideWindow
+from napari_pnn.ui.shell.table import Table
+from napari_pnn.workflows.cohort.animals import column_named
+from napari_pnn.workflows.nets import analysis as nets
+from napari_pnn.workflows.nets.regions import REGION, RegionSettings
+from napari_pnn.workflows.results.comparing import Analysis
+
+_CHOOSE = "Choose a group"
 
 
-class ClassifyPage(Panel):
-    title = "Compare"
+class NetResultsPage(ResultsPage):
+    def analysis_job(self) -> Callable[..., Analysis]:
+        return nets.analyse_nets
 
-    def build(self) -> None:
-        self._analysis: NetAnalysis | None = None
-        self._folder: Path | None = None  # of the study that the choices were made for
+    def columns(self, study: Study) -> dict[str, list[str]]:
+        levels = super().columns(study)
+        if tags := nets.splitting_columns(study).get(nets.TAG):
+            levels.setdefault(nets.TAG, sorted(tags - {""}))
+        if study.kind is Kind.FIELDS and (names := {s.name for s in study.shapes(REGION)} - {""}):
+            levels.setdefault("region", sorted(names))
+        return levels
 
-        self.heading("1. Choose")
-        self._advice = self.label()
-        self.first, self.second, self.by = self._choice(), self._choice(), self._choice()
-        self.by.setToolTip("An extra column of the table of animals, or the nets' tag")
-        form = QFormLayout()
-        form.addRow("Tell", self.first)
-        form.addRow("from", self.second)
-        form.addRow("Also by", self.by)
-        self.column.addLayout(form)
+    def own_arguments(self) -> dict[str, Any]:
+        pair = [self.first.currentData(), self.second.currentData()]
+        return {"groups": pair if all(pair) else None}
+
+    def build_choices(self) -> None:
+        self.normalise_to, self.first, self.second = _choice(), _choice(), _choice()
+        self.normalise_to.setToolTip(
+            "Divide intensities by this group's mean in each staining batch"
+        )
+        self.normalise_to.activated.connect(self._store_control)
+        self._choices = QFormLayout(holder := QWidget())
+        self._choices.setContentsMargins(0, 0, 0, 0)
+        self._choices.addRow("Normalise to", self.normalise_to)
+        for title, box in (("Classify group A", self.first), ("against group B", self.second)):
+            self._choices.addRow(title, box)
+            box.activated.connect(lambda _: self.refresh())
+        self.row(holder)
+
+    def build_details(self) -> None:
+        self.classification = self.label()
+        self._tables = self.button("Show all tables", self._show_tables)
+        self.row(self._tables)
         self.settings = ClassifierForm(self.workspace)
         self.row(self.settings)
-        self._compare = self.button("Compare groups", self._analyse)
-        self.row(self._compare)
-
-        self.heading("2. Result")
-        self.status = self.label()
-        self.status.setStyleSheet("font-weight: bold")
-        self.result = self.label()
-        self._tables = self.button("Show tables…", self._show_tables, tip="Each animal, each test")
-        self.row(self._tables)
-
-        self.heading("3. Report")
-        self._write = self.button(
-            "Write report…", self._ask_to_write, tip="With tables and figures"
-        )
-        self._open = self.button("Open it", self._open_report, tip="In your browser")
-        self.row(self._write, self._open)
 
     def refresh(self) -> None:
         study = self.workspace.study
         assert study is not None
-        analysis = self._analysis = stored_analysis(study)
-        groups, columns = choices.study_groups(study), list(choices.splitting_columns(study))
-        chosen = [box.currentData() for box in (self.first, self.second, self.by)]
-        if self._folder != study.folder:
-            self._folder = study.folder
-            pair = analysis.whole.groups if analysis else []
-            chosen = [*(pair or (None, None)), analysis and analysis.by]
-        if len(groups) == 2 and {*chosen[:2]} != {*groups}:
-            chosen[:2] = groups
-        _offer(self.first, "Choose a group", groups, chosen[0])
-        _offer(self.second, "Choose a group", groups, chosen[1])
-        _offer(self.by, "Nothing", columns, chosen[2])
-        self._advice.setText(_advice(len(groups)))
-        self._advice.setVisible(len(groups) != 2)
+        groups, stored = nets.study_groups(study), nets.stored_analysis(study)
+        control = study.settings_for(RegionSettings).control_group
+        _offer(self.normalise_to, "Do not normalise", groups, control)
+        has_batches = column_named("batch", super().columns(study)) is not None
+        self._choices.setRowVisible(self.normalise_to, has_batches or control is not None)
+        # Of two groups there is nothing to choose, and without a resolved mesh nothing to classify.
+        has_choice = len(groups) > 2 and nets.can_resolve_mesh(study)
+        last = stored.whole.groups if stored and stored.whole.groups else (None, None)
+        for box, name in zip((self.first, self.second), last, strict=True):
+            chosen = box.currentData() if box.count() else name
+            _offer(box, _CHOOSE, groups if has_choice else [], chosen)
+            self._choices.setRowVisible(box, has_choice)
+        super().refresh()
         self.settings.refresh()
+        self._tables.setEnabled(self.analysis is not None)
+        is_shown = stored and stored.whole.scores and stored.is_current(study)
+        self.classification.setText(_in_brief(stored) if stored and is_shown else "")
 
-        self._is_current = analysis is not None and analysis.is_current(study)
-        self.status.setText(OUTDATED if analysis and not self._is_current else "")
-        self.status.setVisible(bool(self.status.text()))
-        self.result.setText(_in_brief(analysis) if analysis else "None yet.")
-        self.result.setEnabled(self._is_current)
-        self._tables.setEnabled(bool(analysis and (analysis.tests or analysis.whole.scores)))
-        self._report = Path(analysis.report) if analysis and self._is_current else Path()
-        self._open.setEnabled(self._report.is_file())
-        self._point_to_next_step()
-
-    def refresh_points(self) -> None:
-        self.refresh()
-
-    def _choice(self) -> QComboBox:
-        box = QComboBox(minimumContentsLength=8)
-        box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        box.activated.connect(lambda _: self._point_to_next_step())
-        return box
-
-    def _pair(self) -> list[str]:
-        pair = [self.first.currentData(), self.second.currentData()]
-        return pair if all(pair) else []
-
-    def _point_to_next_step(self) -> None:
-        shown = self._analysis and (self._analysis.whole.groups, self._analysis.by)
-        if self._is_current and shown == (self._pair(), self.by.currentData()):
-            highlight(self._open if self._open.isEnabled() else self._write, self)
-        else:
-            highlight(self._compare, self)
-
-    def _analyse(self, out: Path | None = None) -> None:
-        workspace = self.workspace
-
-        def done(_: object) -> None:
-            workspace.tell(f"The report and its tables are in {out}." if out else "")
-
-        workspace.run(
-            "Comparing groups",
-            api.analyse_nets,
-            workspace.study,
-            out,
-            groups=self._pair() or None,
-            by=self.by.currentData(),
-            then=done,
-        )
-
-    def _ask_to_write(self) -> None:
-        if out := self.ask_folder("Where to write the report and its tables"):
-            self._analyse(out)
-
-    def _open_report(self) -> None:
-        QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._report)))
+    def _store_control(self) -> None:
+        with self.workspace.editing() as study:
+            nets.normalise_to(study, self.normalise_to.currentData())
 
     def _show_tables(self) -> None:
-        assert self._analysis is not None
-        ResultTables(self.workspace, self._analysis).show()
+        analysis = self.analysis
+        assert isinstance(analysis, nets.NetAnalysis)
+        window = SideWindow(self.workspace, TOPIC, "Tables", tabs := QTabWidget())
+        for name, table in (analysis.tables | {"tests": analysis.findings.results.tests}).items():
+            tabs.addTab(Table(table), name.replace("_", " ").capitalize())
+        stored = analysis.stored
+        results = [each for each in (stored.whole, *stored.subsets) if not each.reason]
+        for title, (caption, _) in (results[0].tables() if results else {}).items():
+            parts = {r.subset or "all": t[title][1] for r in results if title in (t := r.tables())}
+            table = pd.concat(parts, names=["Nets"]).reset_index(0) if stored.by else parts["all"]
+            tabs.setTabToolTip(tabs.addTab(Table(table), title), caption)
+        window.resize(1040, 580)
+        window.show()
+
+
+def _choice() -> QComboBox:
+    box = QComboBox(minimumContentsLength=8)
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    return box
 
 
 def _offer(box: QComboBox, nothing: str, names: Sequence[str], chosen: object) -> None:
@@ -133,21 +110,13 @@ def _offer(box: QComboBox, nothing: str, names: Sequence[str], chosen: object) -
     for name in names:
         box.addItem(name, name)
     box.setCurrentIndex(max(box.findData(chosen), 0))
-    box.setEnabled(bool(names))
 
 
-def _advice(groups: int) -> str:
-    if groups < 2:
-        return "To compare groups, name each image's animal and group in the Study dock."
-    return "Choose the two groups to train on. The others are predicted."
-
-
-def _in_brief(analysis: NetAnalysis) -> str:
+def _in_brief(analysis: nets.StoredAnalysis) -> str:
     whole = analysis.whole
-    figures = "\n".join(whole.figures())
-    warnings = [f"⚠ {text}" for text in whole.warnings + analysis.warnings]
     subsets = [
         "\n".join([f"{each.subset}:", *(each.figures() or [each.reason]), *each.warnings])
         for each in analysis.subsets
     ]
-    return "\n\n".join(filter(None, [figures, whole.verdict(), *warnings, *subsets]))
+    warnings = [f"⚠ {text}" for text in whole.warnings]
+    return "\n\n".join([whole.verdict(), "\n".join(whole.figures()), *warnings, *subsets])

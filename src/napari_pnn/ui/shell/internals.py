@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from threading import Thread
 
 import numpy as np
 from napari import Viewer, layers
 from napari._qt.dialogs.qt_notification import NapariQtNotification
 from napari.layers.points._points_constants import Symbol as Symbol
+from napari.layers.shapes._accelerated_triangulate_dispatch import warmup_numba_cache
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QWidget
 from vispy.scene import Node
 
@@ -42,6 +45,12 @@ def rows_on_screen(viewer: Viewer, layer: layers.Points) -> np.ndarray:
     mapped = visual(viewer, layer).get_transform("visual", "canvas").map(layer._view_data[:, ::-1])
     places, size = mapped[:, :2] / mapped[:, 3:], (canvas(viewer).width(), canvas(viewer).height())
     return rows[((places >= 0) & (places <= size)).all(axis=1)]
+
+
+@cache
+def prepare_shapes() -> None:
+    """After installing, napari's first shapes layer compiles for seconds. Do that ahead, aside."""
+    Thread(target=warmup_numba_cache).start()
 
 
 def layer_docks(viewer: Viewer) -> list[QDockWidget]:

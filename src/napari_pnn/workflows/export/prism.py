@@ -81,6 +81,7 @@ def _densities(study: Study) -> Iterator[Value]:
 
 def _net_measures(study: Study, progress: Progress) -> dict[str, list[Value]]:
     nets, clustering, _ = cluster_if_possible(study, progress)
+    nets = [net for net in nets if net.is_resolved]
     measures = {"keypoints": [Value(net.image, len(net.keypoints)) for net in nets]}
     if clustering is None:
         return measures

@@ -15,7 +15,7 @@ from napari_pnn.study.settings import Settings
 from napari_pnn.workflows.cohort.images import ReadOptions, inspect_files, read_pixels
 from napari_pnn.workflows.common.outcome import Outcome, counted, noting, require_some
 from napari_pnn.workflows.common.parallel import on_all_cores
-from napari_pnn.workflows.nets.intensity_scale import brightest_pixel, full_scales
+from napari_pnn.workflows.nets.bit_depth import peaks_of, shared_scales, stated_scale
 
 _COLUMNS = ["y_px", "x_px", "sigma_px"]
 
@@ -32,15 +32,17 @@ def keypoints_in_files(
     """Nothing is cropped or resampled, so no pixel size is needed. Depth scales to 0–255."""
     options = replace(options or ReadOptions(), pixel_um=1.0)  # all results are in pixels
     problems: list[str] = []
-    images, brightest = [], {}
+    images: list[Image] = []
+    peaks = {}
     for image in inspect_files(files, options, problems):
         with noting(problems):
             if image.planes > 1:
                 raise InputError(f"{image.name}: this is a z-stack, and keypoints lie in one plane")
-            if image.bits > 8:
-                brightest[image.name] = brightest_pixel(read_pixels(Path(image.path), image))
-            images.append(image)
-    scales = full_scales(images, lambda among: [brightest[image.name] for image in among], bits)
+            if not stated_scale(image, bits):
+                peaks[len(images)], _ = peaks_of(Path(image.path), image)
+            images.append(replace(image, id=len(images)))
+    shared = shared_scales(images, peaks)
+    scales = [stated_scale(image, bits) or shared[image.dtype] for image in images]
 
     def search(job: tuple[Image, float]) -> pd.DataFrame | None:
         image, scale = job

@@ -1,4 +1,4 @@
-"""What the report says about a study's patterns. The Explore page shows the same sections."""
+"""What the report says about a study's patterns. The Patterns page shows the same sections."""
 
 from collections.abc import Sequence
 

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from napari_pnn.errors import InputError, StorageError
+from napari_pnn.pnn.crops import COARSEST_PIXEL_UM
 from napari_pnn.pnn.patterns import find_patterns, nearest_patterns
 from napari_pnn.progress import Progress, part, silent
 from napari_pnn.study.cache import digest
 from napari_pnn.study.census import NetCensus
 from napari_pnn.study.settings import Settings
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.common.columns import POSITION_COLUMNS, position_columns, table_of
 from napari_pnn.workflows.common.outcome import Outcome, counted
 from napari_pnn.workflows.nets.describing import Net, describe_nets, display_range
 from napari_pnn.workflows.points.review import awaiting_review
@@ -24,6 +23,8 @@ DESCRIPTOR_SETTINGS = (
 )
 """What two cohorts must share for their descriptors to be comparable."""
 _PATTERN_SETTINGS = (*DESCRIPTOR_SETTINGS, "bits", "patterns", "seed", "vocabulary")
+_TOO_COARSE = f"pixels larger than {COARSEST_PIXEL_UM} µm cannot resolve the mesh"
+_VERSION = 2  # raise it when the patterns change, so that stored ones count as outdated
 
 
 @dataclass(frozen=True)
@@ -55,34 +56,29 @@ def stored_clustering(study: Study) -> Clustering | None:
 
 
 def cluster_nets(study: Study, *, progress: Progress = silent) -> tuple[list[Net], Clustering]:
-    """Describe all nets and sort them into patterns, which the study remembers."""
-    inputs, settings = pattern_inputs(study), study.settings
-    _check_vocabulary(settings)
-    described = describe_nets(study, progress=part(progress, 0, 0.9))
-    nets = [net for net in described if not net.point.excluded]
-    if not nets:
-        raise InputError(f"{study.folder}: {_why_no_nets(study, described)}")
-    progress(0.9, "Finding patterns")
-    labels, centres = _patterns_of(nets, settings)
-    ids = [net.point.id for net in nets]
-    clustering = Clustering(ids, labels.tolist(), display_range(nets), inputs, centres.tolist())
-    if not (earlier := stored_clustering(study)) or earlier.inputs != inputs:
-        study.record_fact("clustering", vars(clustering), "Find patterns")
-    return nets, clustering
+    """Describe the nets whose mesh is resolved, and sort them into stored patterns."""
+    inputs = pattern_inputs(study)
+    _check_vocabulary(study.settings)
+    return _cluster(study, describe_nets(study, progress=part(progress, 0, 0.9)), inputs, progress)
 
 
 def cluster_if_possible(
     study: Study, progress: Progress
 ) -> tuple[list[Net], Clustering | None, list[str]]:
-    """Nets that cannot be sorted into patterns are still measured, with a warning."""
-    try:
-        return *cluster_nets(study, progress=progress), []
-    except StorageError:
-        raise
-    except InputError as error:
-        if nets := [net for net in describe_nets(study) if not net.point.excluded]:
-            return nets, None, [f"The nets have no patterns. {error}"]
-        raise
+    """All counted nets, and warnings about those that have no pattern."""
+    inputs, described = pattern_inputs(study), describe_nets(study, progress=part(progress, 0, 0.9))
+    nets, clustering, warnings = [net for net in described if net.point.is_counted], None, []
+    if coarse := sum(not net.is_resolved for net in nets):
+        warnings.append(f"The mesh of {counted(coarse, 'net')} is not described: {_TOO_COARSE}.")
+    if coarse < len(nets):
+        try:
+            _check_vocabulary(study.settings)
+            _, clustering = _cluster(study, nets, inputs, progress)
+        except StorageError:
+            raise
+        except InputError as error:
+            warnings.append(f"The nets have no patterns. {error}")
+    return nets, clustering, warnings
 
 
 def sort_into_patterns(study: Study, *, progress: Progress = silent) -> Outcome:
@@ -98,30 +94,31 @@ def descriptors(nets: Sequence[Net]) -> np.ndarray:
     return np.array([net.hnd.ravel() for net in nets])
 
 
-def net_table(nets: Sequence[Net], clustering: Clustering) -> pd.DataFrame:
-    bins = [f"hnd_{k + 1}_{n + 1}" for k, n in np.ndindex(nets[0].hnd.shape)]
-    rows = []
-    for net, pattern in zip(nets, clustering.patterns, strict=True):
-        row = {
-            **position_columns(net.image, net.point.position),
-            **dict(zip(bins, net.hnd.ravel().tolist(), strict=True)),
-            "id": net.point.id,
-            "keypoints": len(net.keypoints),
-            "pattern": pattern,
-            "flags": "; ".join(net.flags),
-            "full_scale": net.full_scale,
-        }
-        rows.append((net.image, row))
-    leading = ("image", "animal", "group", "keypoints", "pattern", *bins)
-    return table_of(rows, (*leading, "flags", "id", *POSITION_COLUMNS[1:], "full_scale"))
+def _cluster(
+    study: Study, described: Sequence[Net], inputs: str, progress: Progress
+) -> tuple[list[Net], Clustering]:
+    nets = [net for net in described if net.point.is_counted and net.is_resolved]
+    if not nets:
+        raise InputError(f"{study.folder}: {_why_no_nets(study, described)}")
+    progress(0.9, "Finding patterns")
+    labels, centres = _patterns_of(nets, study.settings)
+    ids = [net.point.id for net in nets]
+    clustering = Clustering(ids, labels.tolist(), display_range(nets), inputs, centres.tolist())
+    if not (earlier := stored_clustering(study)) or earlier.inputs != inputs:
+        study.record_fact("clustering", vars(clustering), "Find patterns")
+    return nets, clustering
 
 
 def _why_no_nets(study: Study, described: Sequence[Net]) -> str:
+    if any(net.point.is_counted for net in described):
+        return f"there are no patterns to find, as {_TOO_COARSE}"
     if described:
         return "every net is excluded"
     if waiting := awaiting_review(study):
-        return f"no nets are accepted yet; review the {counted(waiting, 'proposed net')} first"
-    return "no nets are marked yet; click on each net to mark it"
+        return (
+            f"no nets are accepted yet; review or accept the {counted(waiting, 'proposal')} first"
+        )
+    return "no nets are marked yet; detect them, or click on each"
 
 
 def _patterns_of(nets: Sequence[Net], settings: Settings) -> tuple[np.ndarray, np.ndarray]:
@@ -139,7 +136,7 @@ def _check_vocabulary(settings: Settings) -> None:
         if getattr(settings, name) != value:
             raise InputError(
                 f"The saved patterns in use need {name} = {value}, not {getattr(settings, name)}. "
-                "Set it back, or stop using them on the Explore page."
+                "Set it back, or stop using them on the Patterns page."
             )
 
 
@@ -147,4 +144,4 @@ def pattern_inputs(study: Study) -> str:
     """A digest of all that the patterns depend on."""
     settings, (census,) = study.settings, study.records(NetCensus)
     values = [getattr(settings, name) for name in _PATTERN_SETTINGS]
-    return digest(values, census.images, census.nets)
+    return digest(_VERSION, values, census.images, census.nets)

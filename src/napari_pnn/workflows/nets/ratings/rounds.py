@@ -10,6 +10,7 @@ from string import ascii_uppercase
 import numpy as np
 
 from napari_pnn.errors import InputError
+from napari_pnn.formats.portable_round import LONGEST_NAME
 from napari_pnn.pnn.patterns import draw_representatives
 from napari_pnn.progress import Progress, part, silent, track
 from napari_pnn.study.ratings import NetIdentity, Rater, Round, Scope, ShownNet, random_code
@@ -74,6 +75,8 @@ def join_round(round_: Round, name: str, shuffler: random.Random | None = None) 
     """The rater of this name, where they stopped; a new one gets an order of their own."""
     if not (name := " ".join(name.split())):
         raise InputError("Type the rater's name first.")
+    if len(name) > LONGEST_NAME:
+        raise InputError(f"A rater's name can have at most {LONGEST_NAME} characters.")
     round_.hide_study()
     if rater := rater_named(round_, name):
         return rater

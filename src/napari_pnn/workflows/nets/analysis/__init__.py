@@ -1,1 +1,0 @@
-"""The whole analysis of nets: animals classified, groups compared, and the report."""

@@ -1,0 +1,180 @@
+"""What is particular to the report on nets, and `summary.json`."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from napari_pnn.formats.atomic import replacing
+from napari_pnn.pnn.crops import crop_net
+from napari_pnn.report.blocks import Block, Headline, Paragraph, Plot, Section, Table
+from napari_pnn.report.classifier_plots import accuracy_plot, confusion_plot
+from napari_pnn.study.records import Kind
+from napari_pnn.study.store import Study
+from napari_pnn.workflows.cohort.images import load_stack
+from napari_pnn.workflows.common.provenance import versions
+from napari_pnn.workflows.nets.bit_depth import full_scales
+from napari_pnn.workflows.nets.classification import (
+    HND,
+    INTENSITY,
+    KEYPOINTS,
+    MATCHED,
+    Classification,
+    classification_methods,
+)
+from napari_pnn.workflows.nets.classifier_settings import ClassifierSettings
+from napari_pnn.workflows.nets.describing import marked_nets
+from napari_pnn.workflows.nets.pattern_report import pattern_sections
+from napari_pnn.workflows.nets.planes import planes_of
+from napari_pnn.workflows.nets.ratings.report import rating_sections
+from napari_pnn.workflows.nets.tables import NetTables, net_methods
+from napari_pnn.workflows.results.comparing import Findings
+from napari_pnn.workflows.results.report import methods_paragraph, typical_pictures, write_findings
+
+if TYPE_CHECKING:
+    from napari_pnn.workflows.nets.analysis import StoredAnalysis
+
+
+def write_net_report(
+    study: Study,
+    folder: Path,
+    tables: NetTables,
+    findings: Findings,
+    analysis: "StoredAnalysis",
+    settings: ClassifierSettings,
+) -> None:
+    results = findings.results
+    own = [*net_methods(study, tables), *classification_methods(analysis.whole, settings)]
+    methods = methods_paragraph(study, results, own)
+    _write_summary(folder / "summary.json", analysis, methods)
+    brightness = next((m.name for m in tables.measures if m.name.startswith("wfa_intensity")), "")
+    write_findings(
+        study,
+        folder,
+        "Perineuronal nets",
+        findings,
+        methods=methods,
+        settings=analysis.settings,
+        pictures=typical_pictures(
+            results, brightness, partial(_crop, study), shares_brightness=True
+        ),
+        profiles=tables.profiles,
+        details=[
+            *map(_classification_section, [analysis.whole, *analysis.subsets]),
+            *_pattern_sections(study, tables),
+            *rating_sections(study),
+            _exclusions_and_flags(study, tables.nets),
+        ],
+    )
+
+
+def _crop(study: Study, net: Mapping[Any, Any]) -> tuple[np.ndarray, float]:
+    image, s = next(image for image in study.images() if image.name == net["image"]), study.settings
+    plane = planes_of(load_stack(study, image), s.projection)(image.plane_at(net["z_px"]))
+    centre = None if study.kind is Kind.NETS else (net["y_px"], net["x_px"])
+    (scale,) = full_scales(study, [image])
+    crop = crop_net(
+        plane, centre, image.pixel_um, scale, working_um=image.pixel_um, crop_um=s.crop_um
+    )
+    return crop.pixels, image.pixel_um
+
+
+def _classification_section(result: Classification) -> Section:
+    title = f"Classifying animals{result.subset and ': '}{result.subset}"
+    blocks = _verdict(result)
+    if result.reason:
+        return Section(title, blocks)
+    scores = pd.DataFrame(result.scores).astype({"patterns": "Int64"})
+    scores["p_value"] = [
+        result.p_values[row["features"]] if result.is_tested(row) else None for row in result.scores
+    ]
+    accuracy, confusion, *others = (
+        Table(f"{name} {result.subset}", *content) for name, content in result.tables().items()
+    )
+    about_accuracy = (
+        "Each animal is classified by a model that has never seen it. Black lines span the "
+        "repeats, which differ only in how k-means starts: they are no confidence interval."
+    )
+    blocks += [
+        Plot(accuracy.name, about_accuracy, accuracy_plot(scores, result.animals)),
+        replace(accuracy, rows=scores, shown=accuracy.rows),
+        Plot(confusion.name, confusion.caption, confusion_plot(confusion.rows, result.groups)),
+        replace(confusion, caption="The same as a table.", is_folded=True),
+        *others,
+    ]
+    return Section(title, blocks)
+
+
+def _verdict(result: Classification) -> list[Block]:
+    return [
+        *([] if result.reason else [Headline(result.headline())]),
+        Paragraph(result.verdict(), is_warning=bool(result.reason)),
+        *(Paragraph(text, is_warning=True) for text in result.warnings),
+    ]
+
+
+def _exclusions_and_flags(study: Study, nets: pd.DataFrame) -> Section:
+    blocks: list[Block] = []
+    if len(exclusions := _exclusion_table(study)):
+        blocks.append(Table("exclusions", "Nets that were excluded, by group.", exclusions))
+    if len(nets) and len((flags := nets["flags"].str.get_dummies("; ")).columns):
+        counts = flags.groupby(nets["group"]).sum().reset_index()
+        blocks.append(Table("flags", "Nets that were flagged as doubtful, but included.", counts))
+    return Section("Exclusions and flags", blocks)
+
+
+def _exclusion_table(study: Study) -> pd.DataFrame:
+    """How many nets of each group were excluded, by reason."""
+    groups = {image.id: image.group or "(none)" for image in study.images()}
+    nets = pd.DataFrame(
+        [(groups[point.image_id], point.excluded) for point in marked_nets(study)],
+        columns=["group", "reason"],
+    )
+    rows = []
+    for group, reasons in nets.groupby("group")["reason"]:
+        counts = reasons[reasons != ""].value_counts()
+        why = "; ".join(f"{reason} ({count})" for reason, count in counts.items())
+        rows.append((group, len(reasons), counts.sum(), why))
+    return pd.DataFrame(rows, columns=["group", "marked", "excluded", "reasons"])
+
+
+def _pattern_sections(study: Study, tables: NetTables) -> list[Section]:
+    """Without the plot of pattern shares, which stands beside its tests."""
+
+    def is_new(block: Block) -> bool:
+        return not (isinstance(block, Plot) and block.name == "pattern shares")
+
+    nets = [net for net in tables.described if net.is_resolved]
+    parts = pattern_sections(study, nets, tables.clustering) if tables.clustering else []
+    return [Section(part.title, list(filter(is_new, part.blocks))) for part in parts]
+
+
+def _write_summary(path: Path, analysis: "StoredAnalysis", methods: str) -> None:
+    def described(result: Classification) -> dict[str, Any]:
+        return {
+            "accuracy": result.score().get("accuracy"),
+            "p_value": result.p_values.get(HND),
+            "accuracy_brightness_matched": result.score(MATCHED).get("accuracy"),
+            "p_value_brightness_matched": result.p_values.get(MATCHED),
+            "accuracy_sd": result.score().get("sd"),
+            "intensity_accuracy": result.score(INTENSITY).get("accuracy"),
+            "keypoint_count_accuracy": result.score(KEYPOINTS).get("accuracy"),
+            **asdict(result),
+            "reason": result.reason or None,
+        }
+
+    summary = described(analysis.whole) | {
+        "warnings": analysis.whole.warnings + analysis.warnings,
+        "by": analysis.by,
+        "subsets": list(map(described, analysis.subsets)),
+        "settings": analysis.settings,
+        "versions": versions(),
+        "methods": methods,
+    }
+    with replacing(path) as temporary:
+        temporary.write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n", "ascii")
