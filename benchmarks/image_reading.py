@@ -1,4 +1,4 @@
-"""Reading one channel of a large big-endian hyperstack, beside tifffile.imread, by CPU time."""
+"""Reading parts of large TIFFs, beside tifffile.imread, by CPU time."""
 
 import tempfile
 import time
@@ -36,6 +36,14 @@ def main(folder):
         "Every plane",
         lambda: [plane.max() for plane in read_stack(path, 0, 1)],
         lambda: [plane.max() for plane in tifffile.imread(path)[:, 1]],
+    )
+    field = folder / "field.tif"
+    tifffile.imwrite(field, np.tile(plane[:1000, :1000], (10, 10)), tile=(512, 512), compression="zlib")
+    crop = np.s_[5000:5400, 5000:5400]
+    compare(
+        "A net in a tiled field of 10,000 × 10,000",
+        lambda: read_stack(field, 0, 0)[0, *crop],
+        lambda: tifffile.imread(field)[crop],
     )
     for count in (100, 1000):
         planes = folder / str(count)

@@ -1,10 +1,11 @@
 import numpy as np
+import pytest
 import tifffile
 from qtpy.QtTest import QTest
 
 from napari_pnn.formats.images import reading, write_tiff
 from napari_pnn.ui.contributions.readers import get_reader
-from napari_pnn.ui.shell.docks import STUDY
+from napari_pnn.ui.shell.docks import SPINES, STUDY
 from tests.ui.driver import LEFT
 
 

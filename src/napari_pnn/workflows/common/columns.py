@@ -59,4 +59,4 @@ def table_of_positions(
 
 def _voxel(image: Image) -> dict[str, float | None]:
     z_um = 0.0 if image.planes == 1 else image.z_um
-    return {"z_um": z_um, "y_um": image.pixel_um, "x_um": image.pixel_um}
+    return {"z_um": z_um, "y_um": image.pixel_um * image.aspect, "x_um": image.pixel_um}
