@@ -38,7 +38,9 @@ def main(folder):
         lambda: [plane.max() for plane in tifffile.imread(path)[:, 1]],
     )
     field = folder / "field.tif"
-    tifffile.imwrite(field, np.tile(plane[:1000, :1000], (10, 10)), tile=(512, 512), compression="zlib")
+    tifffile.imwrite(
+        field, np.tile(plane[:1000, :1000], (10, 10)), tile=(512, 512), compression="zlib"
+    )
     crop = np.s_[5000:5400, 5000:5400]
     compare(
         "A net in a tiled field of 10,000 × 10,000",

@@ -14,6 +14,7 @@ def test_text_stays_text_and_other_columns_are_kept(tmp_path):
         "NA;a.tif;007;1,5;;",
         "Group;File name;Animal ID;Dose (µg);;",
         "+/+;b.tif;Käfig\N{NO-BREAK SPACE}2;;ill",
+        ";Total;;1,5;;",
     ]
     path.write_text("\n".join(lines), encoding="cp1252")
     assert read_animal_table(path) == [
@@ -29,6 +30,7 @@ def test_text_stays_text_and_other_columns_are_kept(tmp_path):
         ("a,M1,wt\nb,,wt", "row 3: animal is empty"),
         ("a,M1,wt\nb,m1,wt", "row 3: animal 'm1' differs from 'M1' in row 2"),
         ("a,M1,wt\nb,M2,WT", "row 3: group 'WT' differs from 'wt' in row 2"),
+        ("a,M1,wt\nb,M2,wt.", r"row 3: group 'wt\.' differs from 'wt' in row 2"),
         ("", "no rows"),
     ],
 )

@@ -1,11 +1,11 @@
 import numpy as np
-import pytest
 import tifffile
 from qtpy.QtTest import QTest
 
 from napari_pnn.formats.images import reading, write_tiff
+from napari_pnn.study.records import Kind
 from napari_pnn.ui.contributions.readers import get_reader
-from napari_pnn.ui.shell.docks import SPINES, STUDY
+from napari_pnn.ui.shell.docks import STUDY
 from tests.ui.driver import LEFT
 
 
@@ -86,3 +86,36 @@ def test_lost_images_are_relinked_and_columns_filled_from_names(window, pick, sp
     assert model.data(model.index(0, 6)) == "a"
     model.setData(model.index(1, 6), "12")
     assert [image.extras for image in w.study.images()] == [{"slide": "a"}, {"slide": "12"}]
+
+
+def test_a_scale_set_on_a_layer_is_the_image_s_calibration(window, tmp_path):
+    write_tiff(tmp_path / "in/a.tif", np.ones((3, 40, 40), np.uint8), 0.3, 1)
+    w = window(tmp_path / "in/a.tif")
+    w.viewer.layers[0].scale = (0.5, 0.12, 0.12)
+    w.main_window.lone.take_in(Kind.SPINES)  # as Detect does first
+    w.settle()
+    assert (w.workspace.image.pixel_um, w.workspace.image.z_um) == (0.12, 0.5)
+    w.main_window.image.layer.scale = (0.5, 0.2, 0.2)
+    w.settle()
+    assert (w.study.images()[0].pixel_um, w.layer.scale[-1]) == (0.2, 0.2)
+    w.main_window.image.layer.scale = (0.5, 5000, 5000)
+    w.qtbot.waitUntil(lambda: "must lie between" in w.workspace.message)
+    w.qtbot.waitUntil(lambda: w.main_window.image.layer is not None)
+    assert w.main_window.image.layer.scale[-1] == 0.2
+
+
+def test_a_large_stack_is_a_pyramid_of_which_only_the_plane_shown_is_read(
+    window, tmp_path, monkeypatch
+):
+    truth = np.random.default_rng(0).integers(0, 99, (6, 64, 4200), np.uint8)
+    write_tiff(tmp_path / "in/a.tif", truth, 0.5, 1)
+    w = window(tmp_path / "in/a.tif")
+    assert w.viewer.layers[0].multiscale
+    w.main_window.lone.take_in(Kind.FIELDS)
+    w.settle()
+    layer, read, planes = w.main_window.image.layer, reading._part, set()
+    monkeypatch.setattr(reading, "_part", lambda *at: planes.add(at[2][2]) or read(*at))
+    plane = 4 if w.viewer.dims.current_step[0] == 5 else 5  # napari keeps those that it has shown
+    w.viewer.dims.set_current_step(0, plane)
+    assert planes == {plane} and layer.data.shapes[-1] == (6, 16, 1050)
+    np.testing.assert_array_equal(layer.data[0], truth)

@@ -1,5 +1,6 @@
 """The table that says which animal and group each image belongs to."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from napari_pnn.formats.tables import IMAGE_KEYS, Table, read_table
 
 _ANIMAL_KEYS = ("animal", "animal_id")
 _GROUP_KEYS = ("group",)
+_NO_IMAGE = re.compile(r"(totals?|sum|mean|average)?\W*", re.IGNORECASE)  # units, or a footer
 _REQUIRED = (IMAGE_KEYS, _ANIMAL_KEYS)
 
 
@@ -33,8 +35,6 @@ def read_animal_table(path: Path) -> list[AnimalRow]:
         is_header=lambda keys: all(keys.intersection(spellings) for spellings in _REQUIRED),
         needs="image, animal and group",
     )
-    if not table.rows:
-        raise InputError(f"{path}: has no rows under its header")
     # A Mac and Windows spell ü differently, which must not make two groups of one.
     animals, groups = (
         [unicodedata.normalize("NFC", name) for name in table.text(table.find(*keys))]
@@ -42,18 +42,21 @@ def read_animal_table(path: Path) -> list[AnimalRow]:
     )
     extras = table.extras(used={table.find(*keys) for keys in (*_REQUIRED, _GROUP_KEYS)})
     has_groups = table.find(*_GROUP_KEYS) is not None
-    if not (has_groups or extras[0]):
+    if extras and not (has_groups or extras[0]):
         raise InputError(f"{path}: has no column group, nor any other by which to compare animals")
     columns = (table.lines, table.image_names(), animals, groups, extras)
     by_image: dict[str, AnimalRow] = {}
     for row in map(AnimalRow, *columns):
+        if not (row.animal or row.group) and _NO_IMAGE.fullmatch(row.image):
+            continue
         for field in ("image", "animal", *["group"] * has_groups):
             if not getattr(row, field):
                 raise table.error(row.row, f"{field} is empty")
         earlier = by_image.setdefault(row.image, row)
         if replace(row, row=earlier.row) != earlier:
             raise table.error(row.row, f"{row.image!r} has other values in row {earlier.row}")
-    rows = list(by_image.values())
+    if not (rows := list(by_image.values())):
+        raise InputError(f"{path}: has no rows under its header")
     _check_spelling(table, rows)
     return rows
 
@@ -63,10 +66,11 @@ def _check_spelling(table: Table, rows: list[AnimalRow]) -> None:
     first_use: dict[tuple[str, ...], tuple[str, int]] = {}
     for row in rows:
         for kind, scope, name in (("group", "", row.group), ("animal", row.group, row.animal)):
-            known, line = first_use.setdefault((kind, scope, name.casefold()), (name, row.row))
+            plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+            known, line = first_use.setdefault((kind, scope, plain), (name, row.row))
             if name != known:
                 raise table.error(
                     row.row,
-                    f"{kind} {name!r} differs from {known!r} in row {line} only by letter case; "
+                    f"{kind} {name!r} differs from {known!r} in row {line} only in spelling; "
                     "spell them alike, or name them apart",
                 )
