@@ -7,7 +7,10 @@ from napari_pnn import Study, new_study
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.workflows.cohort import animals
-from napari_pnn.workflows.points import review
+from napari_pnn.workflows.cohort.studies import change_settings
+from napari_pnn.workflows.points import detection, review
+from napari_pnn.workflows.spines import editing
+from tests.spines.scenes import draw, recorded
 
 VOXEL = np.array([1.0, 0.15, 0.15])
 SHAPE = (12, 280, 280)
@@ -64,3 +67,34 @@ def three_days(folder):
         review.revise(study, image, add=[tuple(days[number][1][apart[n]]) for n in present[number]])
         review.mark_complete(study, image)
     return study
+
+
+def straight_days(folder):
+    """Three days of one level dendrite, traced on the first. Gives the study and its places by day.
+
+    Beside four spines that are always proposed, one is missed on the middle day, one is lost after
+    the first, one is gained on the last, and the last also has a false proposal.
+    """
+    spines = {"stable": (35, 45), "missed": (66, 80), "lost": (35, 135), "gained": (66, 215)}
+    spines |= {"a": (33, 100), "b": (66, 160), "c": (35, 245), "false": (32, 190)}
+    absent = [{"gained", "false"}, {"lost", "gained", "false"}, {"lost", "false"}]
+    proposed = [
+        set(spines) - absent[0],
+        set(spines) - absent[1] - {"missed"},
+        set(spines) - {"lost"},
+    ]
+    places = []
+    for day, (down, right) in enumerate([(0, 0), (12, 8), (5, -10)]):
+        places.append({name: (4, y + down, x + right) for name, (y, x) in spines.items()})
+        heads = [(*places[day][name][1:], 0.8, 1) for name in spines if name not in absent[day]]
+        stack = recorded(draw([50 + down], heads), day)
+        write_tiff(folder / "images" / "secret" / "secret" / f"{day}.tif", stack, 0.1, 0.5)
+    new_study(folder / "study", folder / "images", "spines")
+    study = Study(folder / "study")
+    change_settings(study, model="m", threshold=0.5)
+    for day, image in enumerate(study.images()):
+        animals.assign(study, [image], site="secret", day=str(77 * day))
+        found = [[*places[day][name], 0.9] for name in sorted(proposed[day])]
+        detection.propose(study, image, found, "m")
+    editing.trace_dendrite(study, study.images()[0], [(4, 50, 20), (4, 50, 280)])
+    return study, places

@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 from benchmarks.tracking import link_f1
 from napari_pnn import InputError, Study, new_study, track_files, track_study
 from napari_pnn.spines.registration import register
-from napari_pnn.spines.tracking import link, number_tracks
+from napari_pnn.spines.tracking import Spines, describe, link, number_tracks
 from napari_pnn.study.records import Status
 from napari_pnn.workflows.points import review, tags
 from napari_pnn.workflows.spines import editing
-from napari_pnn.workflows.spines.days.sites import make_site, register_site, sites_of
+from napari_pnn.workflows.spines.days.sites import SiteStacks, make_site, register_site, sites_of
 from napari_pnn.workflows.spines.days.time_series import TimeSeries, correct_link
 from napari_pnn.workflows.spines.days.turnover import turnover_measures, turnover_tables
 from tests.days.scenes import VOXEL, first_day, inside, later_day, three_days
-from tests.spines.scenes import SPINES, UPPER, two_dendrite_study
+from tests.spines.scenes import SPINES, UPPER, draw, recorded, two_dendrite_study
 
 
 @pytest.fixture
@@ -50,23 +50,55 @@ def test_another_dendrite_or_an_empty_image_is_refused():
             register(first_day(40).stack, other, (VOXEL, VOXEL))
 
 
-def test_links_are_best_as_a_whole_and_not_nearest_first():
-    earlier, later = (np.array([[0, 0, x] for x in xs]) for xs in ([0, 1, 9], [0.6, 1.6, 12]))
+def on_a_shaft(along, across, brightness=0.0):
+    """Spines beside a shaft that runs along x."""
+    along, across, brightness = np.broadcast_arrays(along, across, brightness)
+    outward = np.sign(across)[:, None] * np.array([0, 1.0, 0])
+    return Spines(np.column_stack([0 * along, across, along]), outward, np.abs(across), brightness)
+
+
+def test_links_are_best_as_a_whole_and_a_person_s_word_holds():
+    earlier, later = on_a_shaft([0, 1, 20], 1.5), on_a_shaft([0.6, 1.6, 30], 1.5)
     assert link(earlier, later) == [(0, 0), (1, 1)]
-    assert link(earlier, later, joined=[(2, 2)], parted=[(0, 0), (0, 1), (1, 1)]) == [
-        (1, 0),
-        (2, 2),
-    ]
+    parted = [(0, 0), (0, 1), (1, 1)]
+    assert link(earlier, later, joined=[(2, 2)], parted=parted) == [(1, 0), (2, 2)]
     assert number_tracks([3, 3], [[(1, 0)]]) == [[1, 2, 3], [2, 4, 5]]
 
 
+def test_a_spine_may_grow_but_does_not_change_sides():
+    assert link(on_a_shaft([0], 1.5), on_a_shaft([0], 3.8)) == [(0, 0)]
+    assert link(on_a_shaft([0], 0.8), on_a_shaft([0], -0.8)) == []
+
+
+def test_of_two_equally_near_spines_the_one_that_looks_alike_is_linked():
+    for brightness, row in (([-2, -0.5], 0), ([-0.5, -2], 1)):
+        assert link(on_a_shaft([0], 1.5, -2), on_a_shaft([-0.5, 0.5], 1.5, brightness)) == [
+            (0, row)
+        ]
+
+
+def test_a_registration_that_slipped_along_the_shaft_is_put_right_by_the_neighbours():
+    rng = np.random.default_rng(0)
+    along, across = np.sort(rng.uniform(0, 40, 30)), rng.choice([-1, 1], 30) * rng.uniform(1, 3, 30)
+    links = link(on_a_shaft(along, across), on_a_shaft(along + 2.2, across))
+    assert links == [(n, n) for n in range(30)]
+
+
+def test_a_spine_s_shaft_is_found_without_a_tracing():
+    stack = recorded(draw(heads=[(30, 100, 0.8, 1), (70, 200, 0.8, 0.25)]))
+    places = np.array([(2, 3, 10), (2, 7, 20)], float)
+    spines = Spines.of(places, [describe(stack, np.array([0.5, 0.1, 0.1]), at) for at in places])
+    assert spines.outward == pytest.approx(np.array([(0, -1, 0), (0, 1, 0)]), abs=0.01)
+    assert spines.offset_um == pytest.approx([2, 2], abs=0.2)
+    assert np.exp(spines.brightness[0] - spines.brightness[1]) == pytest.approx(3.5, abs=0.6)
+
+
 @given(st.integers(0, 999), st.integers(0, 12), st.integers(0, 12))
-def test_links_are_one_to_one_within_the_gate_and_the_same_backwards(seed, before, after):
+def test_links_are_one_to_one_and_the_same_backwards(seed, before, after):
     rng = np.random.default_rng(seed)
-    earlier, later = rng.uniform(0, 8, (before, 3)), rng.uniform(0, 8, (after, 3))
+    earlier, later = (on_a_shaft(*rng.uniform(-4, 4, (3, n))) for n in (before, after))
     links = link(earlier, later)
     assert len({a for a, _ in links}) == len({b for _, b in links}) == len(links)
-    assert all(np.hypot(*(earlier[a] - later[b])[1:]) < 2 for a, b in links)
     assert sorted(pair[::-1] for pair in link(later, earlier)) == links
 
 
@@ -116,14 +148,15 @@ def test_an_animal_s_turnover_is_all_its_changes_over_all_its_spines(study):
 
 def test_a_corrected_link_holds_until_it_is_undone_or_its_point_goes(study):
     registered = register_site(study, sites_of(study.images())[0])
-    before = TimeSeries.of(study, registered)
+    stacks = SiteStacks.of(study, registered.site)
+    before = TimeSeries.of(study, registered, stacks)
     lost, gained = before.days[0].points[0], before.days[1].points[-1]
     correct_link(study, lost, gained, is_same=True)
-    assert (0, 8) in TimeSeries.of(study, registered).intervals[0].links
+    assert (0, 8) in TimeSeries.of(study, registered, stacks).intervals[0].links
     review.decide(study, [gained], Status.REJECTED)
-    assert len(TimeSeries.of(study, registered).intervals[0].links) == 8
+    assert len(TimeSeries.of(study, registered, stacks).intervals[0].links) == 8
     study.history.undo(), study.history.undo()
-    assert TimeSeries.of(study, registered).tracks == before.tracks
+    assert TimeSeries.of(study, registered, stacks).tracks == before.tracks
 
 
 def test_a_table_comes_back_whole_with_tracks(study, tmp_path):
@@ -136,4 +169,4 @@ def test_a_table_comes_back_whole_with_tracks(study, tmp_path):
 
 
 def test_real_spines_are_linked_as_their_labeller_did(shared, tmp_path):
-    assert link_f1(shared / "data/spines/mapmanager-test", tmp_path)[0] >= 0.95
+    assert link_f1(shared / "data/spines/mapmanager-test", tmp_path) >= 0.95

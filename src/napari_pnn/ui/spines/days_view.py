@@ -1,147 +1,186 @@
-"""The days of one site side by side, registered, with each spine's fate. Clicks mend links."""
+"""The strips of several days, one above another and joined by their links. It knows no study."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.backend_bases import MouseButton, MouseEvent
-from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.transforms import Affine2D
-from napari.utils.theme import get_theme
+from qtpy.QtCore import QLineF, QPointF, QRectF, Qt, Signal
+from qtpy.QtGui import QColor, QImage, QPainter, QPaintEvent, QResizeEvent
+from qtpy.QtWidgets import QWidget
 
-from napari_pnn.report.pane import recolour
-from napari_pnn.spines.turnover import Fate
-from napari_pnn.ui.shell.workspace import Workspace
-from napari_pnn.workflows.spines.days.sites import Registered
-from napari_pnn.workflows.spines.days.time_series import TimeSeries, correct_link
+from napari_pnn.ui.review import painting
+from napari_pnn.ui.review.strip_view import MARK_UM, Place, StripView
 
-_LOOKS = {
-    Fate.STABLE: ("o", "#56B4E9", "stable"),
-    Fate.GAINED: ("^", "#00C08B", "gained"),
-    Fate.LOST: ("v", "#E69F00", "lost by the next day"),
-    Fate.OUT_OF_VIEW: ("s", "#BBBBBB", "out of view on the other day"),
-    Fate.NOT_REVIEWED: (".", "#BBBBBB", "not reviewed"),
-    Fate.EXCLUDED: ("x", "#BBBBBB", "excluded"),
-}
-_CLICK_PX = 10
-_HELP = (
-    "Click a spine to see it on the other days. Then click one on a neighbouring day to link the "
-    "two, or to part them.\nScroll to zoom, and drag with the right button to move."
-)
-Spot = tuple[int, int]
-"""A day, and a row of its points."""
+_GAP_PX = 12
+_MOST_PX_PER_UM = 30
+_SCALE_BAR_UM = 5
+_FAINT = 0.22
+_CAPTION_PX = 17
 
 
-class DaysView(FigureCanvasQTAgg):
-    def __init__(self, workspace: Workspace, registered: Registered) -> None:
-        super().__init__(Figure())
-        self.chosen: Spot | None = None
-        self.places: list[np.ndarray] = []  # x, y in the first day's µm
-        self._workspace, self._registered, self._study = workspace, registered, workspace.study
-        self._marks: list[Line2D] = []
-        self._grip: np.ndarray | None = None
-        days = len(registered.site.days)
-        self.panels: list[Axes] = list(self.figure.subplots(1, days, sharex=True, sharey=True))
-        self.figure.subplots_adjust(0.005, 0.1, 0.995, 0.88, wspace=0.02)
-        for day in reversed(range(days)):  # the first day comes last, and so sets the view
-            self._draw_picture(day)
-        self._add_legend()
-        self.refresh()
-        workspace.changed.connect(self.refresh)
-        workspace.points_changed.connect(self.refresh)
-        self.mpl_connect("button_press_event", self._on_press)
-        self.mpl_connect("motion_notify_event", self._on_move)
-        self.mpl_connect("scroll_event", self._on_scroll)
+class Spot(NamedTuple):
+    """A place in one of the strips."""
 
-    def refresh(self) -> None:
-        if self._study is not None and self._study is self._workspace.study:
-            self.course = TimeSeries.of(self._study, self._registered)
-            self.places = [
-                self._aligned(day, np.reshape([point.position for point in points], (-1, 3)))
-                for day, points in enumerate(one.points for one in self.course.days)
-            ]
-            self.chosen = None
-            self._draw_marks()
+    row: int
+    place: Place
 
-    def _aligned(self, day: int, positions: np.ndarray) -> np.ndarray:
-        places = positions * self._registered.site.images[day].voxel_um
-        for warp in reversed(self._registered.warps[:day]):
-            places = warp.inverse().rigid(places)
-        return places[:, :0:-1]
 
-    def _draw_picture(self, day: int) -> None:
-        axes, picture = self.panels[day], self._registered.projections[day]
-        origin, right, down = self._aligned(day, np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0]]))
-        placing = Affine2D.from_values(*(right - origin), *(down - origin), *origin)
-        low, high = np.nanpercentile(picture[::2, ::2], [1, 99.5])
-        axes.imshow(picture, "gray", vmin=low, vmax=high, transform=placing + axes.transData)
-        height, width = np.multiply(picture.shape, self._registered.site.images[day].pixel_um)
-        axes.set(xlim=(0, width), ylim=(height, 0), xticks=[], yticks=[], autoscale_on=False)
-        axes.set_title(f"Day {self._registered.site.days[day]:g}", size=10)
+class Link(NamedTuple):
+    start: Spot
+    end: Spot
+    is_bold: bool = False
 
-    def _add_legend(self) -> None:
-        keys = [
-            Line2D([], [], marker=marker, color=colour, label=label, ls="", mfc="none")
-            for marker, colour, label in _LOOKS.values()
-        ]
-        self.figure.legend(handles=keys, loc="upper center", ncols=len(keys), frameon=False)
-        self.figure.text(0.5, 0.015, _HELP, ha="center", size=9)
-        theme = get_theme(self._workspace.viewer.theme)
-        recolour(self.figure, theme.text.as_hex())
-        self.figure.set_facecolor(theme.background.as_hex())
 
-    def _draw_marks(self) -> None:
-        for mark in self._marks:
-            mark.remove()
-        self._marks, course = [], self.course
-        chosen = course.tracks[self.chosen[0]][self.chosen[1]] if self.chosen else 0
-        for day, (axes, places) in enumerate(zip(self.panels, self.places, strict=True)):
-            sides = [each.later for each in course.intervals[:day][-1:]]
-            sides += [each.earlier for each in course.intervals[day:][:1]]
-            fates = np.array(sides, object)
-            for fate, (marker, colour, _) in _LOOKS.items():
-                has_it = (fates == fate).all(0) if fate is Fate.STABLE else (fates == fate).any(0)
-                self._marks += axes.plot(*places[has_it].T, marker, c=colour, mfc="none", ms=8)
-            same = np.equal(course.tracks[day], chosen)
-            self._marks += axes.plot(*places[same].T, "o", c="white", mfc="none", ms=18, mew=2)
-        self.draw_idle()
+class StackedStrips(QWidget):
+    """All rows have one scale, and show the same stretch once each is shifted."""
 
-    def _on_press(self, event: MouseEvent) -> None:
-        if event.inaxes is None:
+    clicked = Signal(object)
+    """A `Spot` without a mark."""
+    mark_clicked = Signal(int, int)
+    """The row, and the mark's id."""
+    pointed = Signal(object, object)
+    """The `Spot` under the pointer or None, and the id of the mark there or None."""
+    dragged = Signal(int, int, object)
+    """The row and the id of the mark where it began, and the `Spot` where it ended."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: list[StripView] = []
+        self.links: list[Link] = []
+        self.targets: list[Spot] = []
+        """Ticks point at these."""
+        self.shows_marks = True
+        self.message = ""
+        """Shown while there are no rows."""
+        self._span_um = 1.0
+        self._drag: Link | None = None
+
+    def set_rows(self, count: int) -> list[StripView]:
+        while len(self.rows) > count:
+            gone = self.rows.pop()
+            gone.hide()
+            gone.deleteLater()
+        for row in range(len(self.rows), count):
+            view = StripView(wraps=False)
+            view.setParent(self)
+            view.setMinimumSize(1, 1)
+            view.overlays.append(partial(self._paint_over, view))
+            view.clicked.connect(partial(self._on_click, row))
+            view.mark_clicked.connect(partial(self.mark_clicked.emit, row))
+            view.pointed.connect(partial(self._on_pointer, row))
+            view.dragged.connect(partial(self._on_drag, row))
+            view.show()
+            self.rows.append(view)
+        self.update()
+        return self.rows
+
+    def show_stretch(self, start_um: float, end_um: float, shifts_um: Sequence[float]) -> None:
+        self._span_um = end_um - start_um
+        for view, shift in zip(self.rows, shifts_um, strict=True):
+            view.stretch = start_um - shift, end_um - shift
+        self._arrange()
+
+    def to_widget(self, spot: Spot) -> QPointF:
+        view = self.rows[spot.row]
+        return view.to_widget(spot.place) + QPointF(view.pos())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), painting.BACKGROUND)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(painting.INK)
+            if not self.rows:
+                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+                painter.drawText(self.rect().adjusted(40, 0, -40, 0), flags, self.message)
+                return
+            last = self.rows[-1]
+            end = QPointF(last.geometry().bottomRight()) + QPointF(-4, _GAP_PX * 0.6)
+            start = end - QPointF(_SCALE_BAR_UM * last.px_per_um, 0)
+            painter.drawText(start + QPointF(-40, 4), f"{_SCALE_BAR_UM} µm")
+            painter.setPen(painting.thin_pen(painting.INK, 2))
+            painter.drawLine(start, end)
+            if self.shows_marks:
+                self._paint_links(painter, 0.9)
+
+    def _arrange(self) -> None:
+        widths_um = [2 * view.strip.half_width_um for view in self.rows if view.strip]
+        if not widths_um:
             return
-        self._grip = np.array([event.xdata, event.ydata])
-        if event.button != MouseButton.LEFT:
-            return
-        day = self.panels.index(event.inaxes)
-        on_screen = event.inaxes.transData.transform(self.places[day])
-        distances = np.hypot(*(on_screen - np.array([event.x, event.y])).T)
-        is_hit = distances.min(initial=np.inf) <= _CLICK_PX * self.device_pixel_ratio
-        spot = (day, int(distances.argmin())) if is_hit else None
-        if spot and self.chosen and abs(day - self.chosen[0]) == 1:
-            self._mend(*sorted([spot, self.chosen]))
-        else:
-            self.chosen = spot
-            self._draw_marks()
+        room = self.height() - (_GAP_PX + 1) * len(widths_um) - 2
+        scale = min(self.width() / self._span_um, room / sum(widths_um), _MOST_PX_PER_UM)
+        width, top = int(scale * self._span_um), round((room - scale * sum(widths_um)) / 2)
+        for view, across_um in zip(self.rows, widths_um, strict=True):
+            height = int(np.ceil(scale * across_um))
+            view.setGeometry((self.width() - width) // 2, top, width, height)
+            top += height + _GAP_PX
+        self.update()
 
-    def _mend(self, earlier: Spot, later: Spot) -> None:
-        points = [day.points for day in self.course.days]
-        is_linked = (earlier[1], later[1]) in self.course.intervals[earlier[0]].links
-        one, other = points[earlier[0]][earlier[1]], points[later[0]][later[1]]
-        self._workspace.show(other.image_id)  # so that Undo, which goes by the image, finds it
-        with self._workspace.editing() as study:
-            correct_link(study, one, other, is_same=not is_linked)
+    def _paint_over(self, view: StripView, painter: QPainter) -> None:
+        """Over the pixels a link is faint, so that it hides nothing."""
+        painter.save()
+        painter.translate(-QPointF(view.pos()))
+        self._paint_links(painter, _FAINT)
+        painter.setPen(painting.thin_pen("white", 2))
+        for spot in self.targets:
+            painting.paint_ticks(painter, self.to_widget(spot), 1.5 * MARK_UM * view.px_per_um)
+        painter.restore()
 
-    def _on_move(self, event: MouseEvent) -> None:
-        if event.inaxes and self._grip is not None and event.button is MouseButton.RIGHT:
-            self._look(np.array([event.xdata, event.ydata]), self._grip, 1)
+    def _paint_links(self, painter: QPainter, opacity: float) -> None:
+        clear = MARK_UM * self.rows[0].px_per_um
+        for start, end, is_bold in [*self.links, *filter(None, [self._drag])]:
+            line = QLineF(self.to_widget(start), self.to_widget(end))
+            if line.length() > 2 * clear:
+                colour = QColor("white" if is_bold else painting.ACCEPTED.colour)
+                colour.setAlphaF(0.9 if is_bold else opacity)
+                painter.setPen(painting.thin_pen(colour, 1.2))
+                share = clear / line.length()
+                painter.drawLine(line.pointAt(share), line.pointAt(1 - share))
 
-    def _on_scroll(self, event: MouseEvent) -> None:
-        if event.inaxes:
-            place = np.array([event.xdata, event.ydata])
-            self._look(place, place, 0.8**event.step)
+    def _on_click(self, row: int, along_um: float, across_um: float) -> None:
+        self.clicked.emit(Spot(row, (along_um, across_um)))
 
-    def _look(self, source: np.ndarray, target: np.ndarray, scale: float) -> None:
-        axes = self.panels[0]
-        x, y = (np.array([axes.get_xlim(), axes.get_ylim()]).T - source).T * scale + target[:, None]
-        axes.set(xlim=x, ylim=y)
-        self.draw_idle()
+    def _on_pointer(self, row: int, mark_id: int | None, place: Place | None) -> None:
+        self.pointed.emit(place and Spot(row, place), mark_id)
+
+    def _on_drag(self, row: int, start: Place, now: Place, is_released: bool) -> None:
+        mark, at = self.rows[row].mark_at(start), self.to_widget(Spot(row, now))
+        under = [n for n, view in enumerate(self.rows) if view.geometry().contains(at.toPoint())]
+        self._drag = Link(Spot(row, mark.place), Spot(row, now), True) if mark else None
+        if is_released:
+            self._drag = None
+            if mark and under:
+                view = self.rows[under[0]]
+                self.dragged.emit(
+                    row, mark.id, Spot(under[0], view.to_place(at - QPointF(view.pos())))
+                )
+        self.update()
+
+
+class SideBySide(QWidget):
+    """One place on two days, enlarged."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pictures: list[tuple[str, QImage]] = []
+        self.setFixedHeight(140 + _CAPTION_PX)
+
+    def show_pictures(self, pictures: Sequence[tuple[str, QImage]]) -> None:
+        self.pictures = list(pictures)
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        side = min(self.height() - _CAPTION_PX, self.width() / 2 - 2)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            for n, (caption, picture) in enumerate(self.pictures):
+                box = QRectF(self.width() / 2 - side - 2 + n * (side + 4), 0, side, side)
+                painter.drawImage(box, picture)
+                painter.setPen(painting.thin_pen("white"))
+                painting.paint_ticks(painter, box.center(), side / 6)
+                painter.setPen(self.palette().windowText().color())
+                below = QRectF(box.left(), box.bottom(), side, _CAPTION_PX)
+                painter.drawText(below, Qt.AlignmentFlag.AlignCenter, caption)

@@ -19,13 +19,14 @@ from napari_pnn.ui.spines.dendrite_editor import DendriteEditor
 from napari_pnn.workflows.spines.layout import Layout
 
 _CURRENT, _COMPLETE, _TO_DO, _SOMA = "#F0E442", "#009E73", "#CC79A7", "#56B4E9"
-_LINE_UM, _WAYPOINT_UM, _SOMA_UM = 0.12, 0.9, 12.0
+_LINE_PX, _AFTER_ZOOM_MS = 1.5, 80
+_WAYPOINT_UM, _SOMA_UM = 0.9, 12.0
 _NUMBER_ASIDE_UM = 3.5  # from the centreline, to be clear of the spines
 _EVERY = 5  # of a centreline's points, which lie closer than a screen can show
 
 
 class DendriteLayers(QObject):
-    """Near the plane in view a line is bold, and tied to its spines.
+    """Near the plane in view a line is bold and, while it is edited, tied to its spines.
 
     Seen from above, a faint line, its number and its waypoints show on every plane. These have no
     depth, so they are left out of side views and of the 3-D view.
@@ -53,6 +54,10 @@ class DendriteLayers(QObject):
             signal.connect(self._soon.start)
         for event in (viewer.dims.events.order, viewer.dims.events.ndisplay):
             event.connect(self._on_turn)
+        self._after_zoom = QTimer(
+            self, singleShot=True, interval=_AFTER_ZOOM_MS, timeout=self._fit_zoom
+        )
+        viewer.scene.camera.events.zoom.connect(self._on_zoom)
 
     @property
     def takes_clicks(self) -> bool:
@@ -78,6 +83,17 @@ class DendriteLayers(QObject):
 
     def _on_turn(self) -> None:
         self._soon.start()
+
+    def _on_zoom(self) -> None:
+        self._after_zoom.start()
+
+    def _fit_zoom(self) -> None:
+        """napari's lines grow with the zoom, and would soon cover the shaft."""
+        for layer in (self._lines.layer, self._near.layer):
+            if layer is not None:
+                width = _LINE_PX / self._viewer.scene.camera.zoom / layer.scale[-1]
+                if layer.edge_width != width:
+                    layer.edge_width = width
 
     def _draw(self) -> None:
         layout, current = self._editor.layout, self._editor.current
@@ -108,10 +124,12 @@ class DendriteLayers(QObject):
                 _number(numbers, layout, colours)
         if steps:
             near = self._near.ensure(partial(_line_layer, "dendrites here", image, 1.0))
-            both = zip(steps, self._ties(layout), strict=True)
-            _fill(near, [np.vstack(pair) for pair in both], colours)
+            if self._is_editing:  # elsewhere they would lie on the necks that are being judged
+                steps = [np.vstack(pair) for pair in zip(steps, self._ties(layout), strict=True)]
+            _fill(near, steps, colours)
         else:
             self._near.remove()
+        self._fit_zoom()
         if is_flat and self._is_editing:
             self._draw_waypoints(self._waypoints.ensure(partial(self._waypoint_layer, image)))
         else:
@@ -190,7 +208,6 @@ def _line_layer(name: str, image: Image, opacity: float) -> layers.Vectors:
         ndim=len(where["scale"]),
         name=name,
         opacity=opacity,
-        edge_width=max(_LINE_UM / image.pixel_um, 1),
         vector_style="line",
         **where,
     )
@@ -204,7 +221,7 @@ def _number_layer(image: Image) -> layers.Points:
         name="dendrite numbers",
         face_color="transparent",
         border_color=_SOMA,
-        border_width=0.02,
+        border_width=0.005,
         canvas_size_limits=(0, 10_000),
         **placement(_flat(image)),
     )

@@ -74,12 +74,12 @@ def trace_dendrite(
     if legs != replacing.legs:
         with study.history.edit("Change a dendrite's waypoints") as edit:
             edit.update(replacing, legs=legs, status=Status.ACCEPTED, complete=False)
-    return _as_stored(study, replacing)[1]
+    return as_stored(study, replacing)[1]
 
 
 def split_dendrite(study: Study, dendrite: Dendrite, at: Position) -> tuple[Dendrite, Dendrite]:
     """Cut it where it passes `at`. Both parts keep its labels, its spines and its completeness."""
-    layout, dendrite = _as_stored(study, dendrite)
+    layout, dendrite = as_stored(study, dendrite)
     path = _Path(dendrite, layout.image)
     cut = path.place_of(at)
     if not SHORTEST_UM <= cut <= path.length_um - SHORTEST_UM:
@@ -88,13 +88,13 @@ def split_dendrite(study: Study, dendrite: Dendrite, at: Position) -> tuple[Dend
         edit.update(dendrite, legs=path.legs(0, cut), status=Status.ACCEPTED)
         second = replace(
             dendrite,
-            number=_next_number(study, layout.image),
+            number=next_number(study, layout.image),
             legs=path.legs(cut, path.length_um),
             status=Status.ACCEPTED,
         )
         second = edit.insert(second)
         _keep_spines(study, edit, layout, [dendrite], [dendrite, second])
-    return _as_stored(study, dendrite)[1], second
+    return as_stored(study, dendrite)[1], second
 
 
 def join_dendrites(
@@ -106,7 +106,7 @@ def join_dendrites(
     """
     if dendrite.id == other.id or dendrite.image_id != other.image_id:
         raise InputError("Joining takes two different dendrites of one image.")
-    (layout, dendrite), (_, other) = _as_stored(study, dendrite), _as_stored(study, other)
+    (layout, dendrite), (_, other) = as_stored(study, dendrite), as_stored(study, other)
     image = layout.image
 
     def gap_um(one: np.ndarray, two: np.ndarray) -> float:
@@ -132,7 +132,7 @@ def join_dendrites(
             labels=other.labels | dendrite.labels,
         )
         _keep_spines(study, edit, layout, [dendrite, other], [dendrite])
-    return _as_stored(study, dendrite)[1]
+    return as_stored(study, dendrite)[1]
 
 
 def trim_dendrite(
@@ -142,7 +142,7 @@ def trim_dendrite(
 
     What is cut off stays on record as rejected, and is not proposed again.
     """
-    layout, dendrite = _as_stored(study, dendrite)
+    layout, dendrite = as_stored(study, dendrite)
     image, number = layout.image, layout.index(dendrite)
     require_z_step([image])
     path = _Path(dendrite, image)
@@ -169,12 +169,12 @@ def trim_dendrite(
         for point in layout.spines_on(dendrite, study.points(image)):
             if not low <= path.place_of(point.position) <= high:
                 _detach(study, edit, image, point)
-    return _as_stored(study, dendrite)[1]
+    return as_stored(study, dendrite)[1]
 
 
 def move_spines(study: Study, points: Sequence[Point], dendrite: Dendrite) -> None:
     """Give spines to this dendrite, whichever is nearest. That accepts them, and the dendrite."""
-    layout, dendrite = _as_stored(study, dendrite)
+    layout, dendrite = as_stored(study, dendrite)
     image, line = layout.image, layout.centrelines[layout.index(dendrite)].points
     for point in points:
         place = np.array([point.position]) * image.voxel_um
@@ -187,7 +187,7 @@ def move_spines(study: Study, points: Sequence[Point], dendrite: Dendrite) -> No
         edit.update(dendrite, status=Status.ACCEPTED)
         for point in points:
             edit.update(point, **review.acceptance(point))
-            _attach(study, edit, image, point, dendrite)
+            attach(study, edit, image, point, dendrite)
 
 
 def label_dendrite(study: Study, dendrite: Dendrite, label: str, column: str = COMPARTMENT) -> None:
@@ -195,7 +195,7 @@ def label_dendrite(study: Study, dendrite: Dendrite, label: str, column: str = C
     if not (column := column.strip()):
         raise InputError("A label needs the name of a column, such as compartment.")
     column = column_named(column, label_columns(study)) or column
-    _, dendrite = _as_stored(study, dendrite)
+    _, dendrite = as_stored(study, dendrite)
     labels = {
         name: text for name, text in (dendrite.labels | {column: label.strip()}).items() if text
     }
@@ -257,7 +257,7 @@ def add_dendrites(
     status = Status.PROPOSED if origin is Origin.MODEL else Status.ACCEPTED
     return [
         edit.insert(Dendrite(image_id=image.id, number=n, legs=legs, origin=origin, status=status))
-        for n, legs in enumerate(each_ones_legs, start=_next_number(study, image))
+        for n, legs in enumerate(each_ones_legs, start=next_number(study, image))
     ]
 
 
@@ -291,7 +291,7 @@ class _Path:
         return np.column_stack([np.interp(along, self._along, axis) for axis in self._nodes.T])
 
 
-def _as_stored(study: Study, dendrite: Dendrite) -> tuple[Layout, Dendrite]:
+def as_stored(study: Study, dendrite: Dendrite) -> tuple[Layout, Dendrite]:
     """The record in hand may be older than its row."""
     layout = Layout.of(study, study.image(dendrite.image_id))
     for stored in layout.dendrites:
@@ -300,7 +300,7 @@ def _as_stored(study: Study, dendrite: Dendrite) -> tuple[Layout, Dendrite]:
     raise InputError(f"Dendrite {dendrite.number} is no longer there.")
 
 
-def _next_number(study: Study, image: Image) -> int:
+def next_number(study: Study, image: Image) -> int:
     return max((dendrite.number for dendrite in study.records(Dendrite, image)), default=0) + 1
 
 
@@ -317,10 +317,11 @@ def _keep_spines(
         for point, now in zip(spines, after.assign_points(spines).dendrite, strict=True):
             if now not in parts or point.id in before.attachments:
                 nearest = after.nearest(point.position, parts)
-                _attach(study, edit, image, point, after.dendrites[nearest])
+                attach(study, edit, image, point, after.dendrites[nearest])
 
 
-def _attach(study: Study, edit: Edit, image: Image, point: Point, dendrite: Dendrite) -> None:
+def attach(study: Study, edit: Edit, image: Image, point: Point, dendrite: Dendrite) -> None:
+    """Give the point to this dendrite, as part of a larger edit."""
     _detach(study, edit, image, point)
     edit.insert(Attachment(image_id=image.id, point_id=point.id, dendrite_id=dendrite.id))
 

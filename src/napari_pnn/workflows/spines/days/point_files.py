@@ -13,10 +13,10 @@ from napari_pnn.formats.labels import Choices, Label, read_label_file
 from napari_pnn.formats.labels.label import Units
 from napari_pnn.formats.tables import IMAGE_KEYS, read_table
 from napari_pnn.progress import Progress, silent
-from napari_pnn.spines.tracking import link, number_tracks
+from napari_pnn.spines.tracking import Spines, describe, link, number_tracks
 from napari_pnn.study.records import Image, Status
 from napari_pnn.workflows.cohort.image_finder import ImageFinder
-from napari_pnn.workflows.cohort.images import ReadOptions, inspect_images
+from napari_pnn.workflows.cohort.images import ReadOptions, inspect_images, read_pixels
 from napari_pnn.workflows.common.outcome import Outcome, counted, some_of
 from napari_pnn.workflows.common.parallel import on_all_cores
 from napari_pnn.workflows.spines.days.sites import register_pair
@@ -51,7 +51,8 @@ def track_files(
 
     pairs = list(pairwise((Path(image.path).absolute(), image) for image in images))
     warps = list(on_all_cores(register_pair, pairs, progress, "Registering days"))
-    links = [link(warp(places[n]), places[n + 1]) for n, warp in enumerate(warps)]
+    spines = [_spines(*day) for day in zip(images, places, strict=True)]
+    links = [link(spines[n].moved(warp), spines[n + 1]) for n, warp in enumerate(warps)]
     tracks = number_tracks(list(map(len, days)), links)
     track_of = {
         label.row: track
@@ -67,6 +68,11 @@ def track_files(
     if others := len(rows) - len(track_of):
         summary += f" Without a track, being rejected or of other images: {others:,}."
     return rows, Outcome(summary)
+
+
+def _spines(image: Image, places_um: np.ndarray) -> Spines:
+    stack = read_pixels(Path(image.path).absolute(), image)
+    return Spines.of(places_um, [describe(stack, image.voxel_um, place) for place in places_um])
 
 
 def _by_image(path: Path, labels: Sequence[Label], images: Sequence[Image]) -> list[list[Label]]:

@@ -2,23 +2,24 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from napari_pnn.errors import InputError
-from napari_pnn.formats.overlay import projection
 from napari_pnn.progress import Progress, silent
 from napari_pnn.spines.registration import Warp, register
+from napari_pnn.spines.tracking import Spines, describe
 from napari_pnn.study.cache import Arrays
 from napari_pnn.study.history import ActionKind
-from napari_pnn.study.records import SITE, Image
+from napari_pnn.study.records import SITE, Image, Position
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.animals import set_columns
-from napari_pnn.workflows.cohort.images import load_stack, read_pixels
+from napari_pnn.workflows.cohort.images import read_pixels
 from napari_pnn.workflows.common.batches import Method, Task, run_batch
 from napari_pnn.workflows.common.outcome import require_some
 from napari_pnn.workflows.spines.layout import require_z_step
@@ -35,6 +36,10 @@ class Site:
     images: Sequence[Image]
     days: Sequence[float]
 
+    def day_of(self, image_id: int) -> int:
+        """Its place in `images`."""
+        return [image.id for image in self.images].index(image_id)
+
     def days_apart(self, interval: int) -> float:
         return round(self.days[interval + 1] - self.days[interval], 6)  # so that equal spans pool
 
@@ -43,7 +48,41 @@ class Site:
 class Registered:
     site: Site
     warps: Sequence[Warp]  # from each day to the next
-    projections: Sequence[np.ndarray] = ()
+
+    def carry(self, places_um: np.ndarray, start: int, end: int) -> np.ndarray:
+        """Where places of one day lie on another. Days count through the site's images."""
+        for warp in self.warps[start:end]:
+            places_um = warp(places_um)
+        for warp in reversed(self.warps[end:start]):
+            places_um = warp.inverse()(places_um)
+        return places_um
+
+
+class SiteStacks:
+    """A site's pixels, read once, and what they say of its spines. It never touches the study."""
+
+    def __init__(self, files: Mapping[int, Path]) -> None:
+        self._files = files
+        self._stacks: dict[int, np.ndarray] = {}
+        self._described: dict[tuple[int, Position], np.ndarray] = {}
+
+    @classmethod
+    def of(cls, study: Study, site: Site) -> Self:
+        return cls({image.id: study.file_of(image) for image in site.images})
+
+    def stack(self, image: Image) -> np.ndarray:
+        if image.id not in self._stacks:
+            self._stacks[image.id] = read_pixels(self._files[image.id], image)
+        return self._stacks[image.id]
+
+    def spines(self, image: Image, positions: Sequence[Position]) -> Spines:
+        places_um = np.reshape(positions, (-1, 3)) * image.voxel_um
+        for position, place in zip(positions, places_um, strict=True):
+            if (image.id, position) not in self._described:
+                self._described[image.id, position] = describe(
+                    self.stack(image), image.voxel_um, place
+                )
+        return Spines.of(places_um, [self._described[image.id, at] for at in positions])
 
 
 def sites_of(images: Sequence[Image]) -> list[Site]:
@@ -62,6 +101,12 @@ def sites_of(images: Sequence[Image]) -> list[Site]:
     return [site for site in sites if len(site.images) > 1]
 
 
+def site_with(study: Study, image_id: int) -> Site | None:
+    """Only that site needs to be in order: a slip in another one's days is not its concern."""
+    site = study.image(image_id).site
+    return next(iter(sites_of([image for image in study.images() if image.site == site])), None)
+
+
 def make_site(study: Study, images: Sequence[Image]) -> None:
     """Declare that these images, in this order, show one dendrite on days 0, 1, 2 and so on."""
     with study.history.edit("Set site and day", ActionKind.SETUP) as edit:
@@ -69,14 +114,11 @@ def make_site(study: Study, images: Sequence[Image]) -> None:
             set_columns(edit, image, {SITE: "1", DAY: str(day)})
 
 
-def register_site(
-    study: Study, site: Site, *, with_pictures: bool = False, progress: Progress = silent
-) -> Registered:
+def register_site(study: Study, site: Site, *, progress: Progress = silent) -> Registered:
     problems: list[str] = []
     registered = register_sites(study, [site], problems, progress)
     require_some(len(registered), problems)
-    pictures = [projection(load_stack(study, image)) for image in site.images if with_pictures]
-    return Registered(site, registered[0].warps, pictures)
+    return registered[0]
 
 
 def register_sites(

@@ -9,9 +9,8 @@ from typing import Any
 import pandas as pd
 
 from napari_pnn.errors import InputError
-from napari_pnn.progress import Progress, part, silent
+from napari_pnn.progress import Progress, part, silent, track
 from napari_pnn.spines.centrelines import NO_DENDRITE
-from napari_pnn.spines.tracking import GATE_UM
 from napari_pnn.spines.turnover import Fate, at_risk_and_lost, kaplan_meier, rates
 from napari_pnn.stats.measures import Basis, Measure, Profile
 from napari_pnn.study.records import Image
@@ -21,7 +20,7 @@ from napari_pnn.workflows.common.outcome import counted, require_some
 from napari_pnn.workflows.common.output import output_folder
 from napari_pnn.workflows.results.comparing import Analysis, Findings, choose_design, compare
 from napari_pnn.workflows.spines.analysis import find_column, spine_tables
-from napari_pnn.workflows.spines.days.sites import register_sites, sites_of
+from napari_pnn.workflows.spines.days.sites import SiteStacks, register_sites, sites_of
 from napari_pnn.workflows.spines.days.time_series import Day, TimeSeries
 from napari_pnn.workflows.spines.layout import ready_to_measure
 from napari_pnn.workflows.spines.tables import BRANCH_ORDER, SIZES, SpineTables
@@ -30,11 +29,28 @@ _Row = dict[str, Any]
 _Rows = Iterator[tuple[Image, _Row]]
 _WHO = ("image", "animal", "group")
 _RATES = {"gained_share": "Gained", "lost_share": "Lost", "turnover": "Turnover ratio"}
-_COUNTS = ("days_apart", "stable", "gained", "lost", *_RATES, "spines_before", "spines_both_days")
+_COUNTS: tuple[str, ...] = (
+    "days_apart",
+    "stable",
+    "gained",
+    "lost",
+    *_RATES,
+    "spines_before",
+    "spines_both_days",
+)
 _COUNTS += ("not_reviewed", "out_of_view", "excluded")
 _SURVIVAL = (*_WHO, "days_since_first", "at_risk", "lost", "survival", "spines_at_start")
 _CHANGES = {size.column: f"change_in_{size.column}" for size in SIZES}
-_TRACKS = (*_WHO, "track", "since_last", "until_next", "days_apart", "dendrite", "id", "tag")
+_TRACKS: tuple[str, ...] = (
+    *_WHO,
+    "track",
+    "since_last",
+    "until_next",
+    "days_apart",
+    "dendrite",
+    "id",
+    "tag",
+)
 _TRACKS += (*POSITION_COLUMNS[1:], *_CHANGES, *_CHANGES.values())
 _DECIMALS = 4
 
@@ -92,14 +108,16 @@ def turnover_tables(
     registered = register_sites(study, sites, problems, part(progress, 0, 0.7))
     require_some(len(registered), problems)
     images = [image for each in registered for image in each.site.images]
-    sizes = _sizes_by_id(spine_tables(study, images, problems, progress=part(progress, 0.7, 1)))
-    with study.snapshot():
-        all_series = [TimeSeries.of(study, each) for each in registered]
+    sizes = _sizes_by_id(spine_tables(study, images, problems, progress=part(progress, 0.7, 0.9)))
+    all_series = [
+        TimeSeries.of(study, each, SiteStacks.of(study, each.site))
+        for each in track(registered, part(progress, 0.9, 1), "Linking spines")
+    ]
     return TurnoverTables(
         _table([row for series in all_series for row in _tracks(series, sizes)], _TRACKS),
         _table(
             [row for series in all_series for row in turnover_rows(series)],
-            (*_WHO, *_COUNTS, "mended_links"),
+            (*_WHO, *_COUNTS, "unchecked", "mended_links"),
         ),
         _table(
             [row for series in all_series for row in _by_dendrite(series)],
@@ -149,10 +167,14 @@ def turnover_profiles(tables: TurnoverTables) -> list[Profile]:
     return [Profile(survival, "days_since_first", "Days", is_stepped=True)]
 
 
-def turnover_methods() -> list[str]:
+def turnover_methods(tables: TurnoverTables) -> list[str]:
+    changes = int(tables.turnover[["gained", "lost"]].sum().sum())
+    checked = changes - int(tables.turnover["unchecked"].sum())
     return [
-        "Each stack was registered to that of the day before, and spines were linked one to one.",
+        "Each stack was registered to that of the day before, and spines were linked one to one by "
+        "their place along the shaft, their side of it and their brightness.",
         "Only places that were in view and completely reviewed on both days were counted.",
+        f"A person confirmed {checked:,} of the {changes:,} gains and losses on both days' images.",
         "Gained and lost spines are given as shares of the earlier day's spines, and the turnover "
         "ratio is their sum divided by the spines of both days.",
         "Survival of the first day's spines was estimated by the Kaplan–Meier method.",
@@ -161,16 +183,21 @@ def turnover_methods() -> list[str]:
 
 def turnover_gaps(tables: TurnoverTables) -> list[str]:
     """What is missing or unchecked."""
-    if not (unreviewed := tables.turnover["not_reviewed"].sum()):
-        return []
-    spines = counted(unreviewed, "spine")
-    return [f"{spines} left out of the rates: one of the two days is not marked complete there."]
+    cases = {
+        "not_reviewed": "Spines left out, as one of the two days is not complete there: {:,}.",
+        "unchecked": "Gains and losses that nobody has checked: {:,}. A missed spine passes for "
+        "both, so check them on the Days page.",
+    }
+    totals = tables.turnover[list(cases)].sum()
+    return [text.format(totals[name]) for name, text in cases.items() if totals[name]]
 
 
 def turnover_rows(series: TimeSeries) -> _Rows:
     """A row for each day but the first. Rates are missing where nothing was reviewed."""
+    unchecked = Counter(min(u.day, u.other_day) for u in series.unlinked() if u.awaits_check)
     for n, interval in enumerate(series.intervals):
-        row = _counts(series, n, interval.tally()) | {"mended_links": series.corrections[n]}
+        row = _counts(series, n, interval.tally())
+        row |= {"unchecked": unchecked[n], "mended_links": series.corrections[n]}
         yield series.days[n + 1].image, row
 
 
@@ -252,7 +279,7 @@ def _with_labels(day: Day, number: int) -> tuple[Image, _Row]:
 
 def _table(rows: Sequence[tuple[Image, _Row]], columns: Sequence[str]) -> pd.DataFrame:
     table = table_of(rows, columns)
-    kinds = {"dendrite": "Int64", "days_apart": float}
+    kinds: dict[str, Any] = {"dendrite": "Int64", "days_apart": float}
     kinds |= dict.fromkeys([*_CHANGES, *_CHANGES.values()], float)
     table = table.astype({name: kinds[name] for name in columns if name in kinds})
     return table.fillna({name: "" for name in table if name not in columns})
@@ -267,7 +294,7 @@ def _write_report(study: Study, folder: Path, tables: TurnoverTables, findings: 
         folder,
         "Spine turnover",
         findings,
-        methods=methods_paragraph(study, findings.results, turnover_methods()),
-        settings={"gate_um": GATE_UM},
+        methods=methods_paragraph(study, findings.results, turnover_methods(tables)),
+        settings={},
         profiles=turnover_profiles(tables),
     )
