@@ -13,6 +13,7 @@ nav:
       - tutorials/nets.md
   - How to:
       - how-to/studies.md
+      - how-to/open-images.md
       - how-to/compare-groups.md
       - how-to/teach.md
       - how-to/days.md

@@ -6,15 +6,19 @@ It needs a display of at least 1366 × 768, and drives the window as the tests d
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
+import tifffile
 from napari.qt import get_qapp
 from pytestqt.qt_compat import qt_api
 from pytestqt.qtbot import QtBot
 from qtpy import API_NAME
 from qtpy.QtCore import QSettings
+from qtpy.QtWidgets import QFileDialog
 
 from napari_pnn import make_demo
-from napari_pnn.ui.shell.docks import NETS, RATING, SPINES
+from napari_pnn.simulation.dendrites import simulate_dendrites
+from napari_pnn.ui.shell.docks import NETS, RATING, SPINES, STUDY
 from tests.ui.driver import Driver
 
 
@@ -41,12 +45,41 @@ def nets(w, out):
     w.screenshot(out / "rating.png")
 
 
+def studies(scratch, out):
+    """Stacks that were saved as frames, in folders of batch, group and animal."""
+    fields = {"axes": "TYX", "unit": "um", "spacing": 1}
+    for number in range(6):
+        folder = (
+            scratch
+            / f"images/batch {number % 2 + 1}/{['control', 'treated'][number // 3]}/M{number + 1}"
+        )
+        folder.mkdir(parents=True)
+        stack = simulate_dendrites(number, shape=(4, 160, 160), pixel_um=0.1, z_um=1).stack
+        tifffile.imwrite(
+            folder / "simulated.tif", stack, imagej=True, resolution=(10, 10), metadata=fields
+        )
+    w = Driver(QtBot(None))
+    with mock.patch.object(
+        QFileDialog, "getExistingDirectory", return_value=str(scratch / "images")
+    ):
+        w.click(STUDY, "New study")
+    w.answer("Dendrites")
+    w.dialog().grab().save(str(out / "choose.png"))
+    w.answer("They are z planes")
+    for box, column in zip(w.dialog().boxes, ["batch", "group", "animal"], strict=True):
+        box.setCurrentText(column)
+    w.dialog().grab().save(str(out / "levels.png"))
+    w.answer("OK")
+    w.close()
+
+
 def main(scratch, out):
     application = get_qapp()
     qt_api.set_qt_api(API_NAME.lower())
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(scratch))
     demo = make_demo(scratch)
     out.mkdir(exist_ok=True)
+    studies(scratch / "new", out)
     for study, tour in [(demo.spines, spines), (demo.nets, nets)]:
         w = Driver(QtBot(None), [study])
         tour(w, out)

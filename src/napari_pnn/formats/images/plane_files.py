@@ -14,7 +14,7 @@ import numpy as np
 from natsort import natsorted
 
 from napari_pnn.errors import InputError
-from napari_pnn.formats.images.readers import PICTURE_SUFFIXES, data_set_files, is_zarr, open_file
+from napari_pnn.formats.images.readers import PICTURE_SUFFIXES, SUFFIXES, data_set_files, is_zarr, open_file
 from napari_pnn.formats.images.source import Channel, Source
 
 _SEPARATORS = "_- ."
@@ -75,8 +75,9 @@ def file_sets(files: Iterable[Path], *, numbered: bool) -> list[FileSet]:
         if named.first not in taken and not _are_whole_stacks(named):
             sets.append(named)
             taken.update(named.files)
-    for file in filter(Path.is_file, files):
-        note_linked(file)
+    for file in files:
+        if file.suffix.lower() in SUFFIXES and not os.path.isdir(file):  # noqa: PTH112
+            note_linked(file)
     return sets
 
 

@@ -86,6 +86,8 @@ def _own_sources(path: Path, tiff: tifffile.TiffFile) -> list[Source]:
         check_page_chain(path, tiff)
     root, page = ome_root(path, tiff), tiff.pages.first
     described = [] if root is None else [one.findall("{*}Pixels")[0] for one in ome_images(root)]
+    if tiff.is_stk and tiff.pages.is_multipage:  # of which tifffile would show only the first
+        tiff.is_stk = False  # type: ignore[attr-defined]
     all_series = _image_series(tiff)
     if all_series[0].kind == "ome":
         metadata = list(map(ome_metadata, described))

@@ -78,13 +78,13 @@ def imagej_metadata(fields: Mapping[str, Any], page: tifffile.TiffPage) -> Metad
 
 def other_metadata(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> Metadata:
     """MetaMorph's two kinds, Aperio's, or else only the standard tags."""
+    if tiff.is_metaseries:
+        return _metaseries_metadata(tiff)
     if stk := tiff.stk_metadata:
         unit = stk.get("CalibrationUnits", "") if stk.get("SpatialCalibration") else ""
         x_um, y_um = (microns(stk.get(f"{axis}Calibration"), unit) for axis in "XY")
         # The first plane's distance may be from anywhere.
         return Metadata(x_um, y_um, microns([0, *stk.get("ZDistance", ())][-1], "um"))
-    if tiff.is_metaseries:
-        return _metaseries_metadata(tiff)
     if page.is_svs and (stated := re.search(r"\|MPP = ([\d.]+)", page.description)):
         return Metadata(microns(stated[1], "um"), microns(stated[1], "um"))
     return resolution_metadata(page)

@@ -30,6 +30,10 @@ class Part:
     metadata: Metadata
     planes: int  # as many as it should have
 
+    @property
+    def files(self) -> set[Path]:
+        return {file for file, _ in self.pages.values()}
+
     def source(self, path: Path, find: PageFinder) -> Source:
         source = source_of_pages(path, self.pages, find, self.metadata, self.name)
         if source.planes < self.planes:
@@ -41,7 +45,7 @@ def linked_files(path: Path) -> list[Path]:
     """All the files that hold the data set's pixels and are there, in an order of their own."""
     with open_pages(path) as tiff:
         parts = data_set(path, tiff)
-    files = sorted({file for part in parts for file, _ in part.pages.values()})
+    files = sorted({file for part in parts for file in part.files})
     return [file for file in files if file.is_file()] if path in files else [path]
 
 
@@ -55,9 +59,12 @@ def data_set(path: Path, tiff: tifffile.TiffFile) -> list[Part]:
         root = _master_root(master) if master.is_file() else None
     if root is None:
         return []
+    if master == path and len({link.text for link in root.iterfind(".//{*}TiffData/{*}UUID")}) < 2:
+        return []
     parts = [_ome_part(master, root, image) for image in ome_images(root)]
-    files = {file for part in parts for file, _ in part.pages.values()}
-    return parts if path in files and (len(files) > 1 or master != path) else []
+    # Some positions may have been copied without the others.
+    parts = [part for part in parts if any(map(Path.is_file, part.files))]
+    return parts if any(path in part.files for part in parts) else []
 
 
 def ome_root(path: Path, tiff: tifffile.TiffFile) -> Element | None:

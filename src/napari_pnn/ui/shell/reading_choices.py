@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
+from pathlib import PurePath
 
 import numpy as np
 from qtpy.QtCore import QSize, Qt
@@ -38,7 +39,7 @@ class PreviewChoice(QDialog):
         self, parent: QWidget, error: PreviewedChoiceError, then: Callable[[str], object]
     ) -> None:
         super().__init__(parent, windowTitle="napari-pnn")
-        file = str(error).partition(": has ")[0]
+        file = PurePath(*PurePath(str(error).partition(": has ")[0]).parts[-3:])
         question = f"{_QUESTIONS[error.option]} The choice holds for the whole study.\n{file}"
         self.gallery = gallery = QListWidget(viewMode=QListWidget.ViewMode.IconMode, wordWrap=True)
         gallery.setIconSize(QSize(_SIDE, _SIDE))

@@ -102,21 +102,20 @@ class StudyPanel(StudyChooser):
         self.workspace.told.connect(self._offer_relinking)
         self.table = ImageTable(self.workspace)
         self.column.addWidget(self.table, stretch=100)
-        self.label("Double-click a cell to edit it in all selected rows.")
+        self.label("Double-click to edit all selected rows.")
         sources = [
             self.button("Folders…", self._choose_levels, tip="Say what each level of folders is"),
             self.button("File names…", lambda: NamePartsDialog(self.workspace).open()),
             self.button("Table…", self._read_table, tip="CSV or Excel: image, animal, group"),
         ]
-        self.heading("Read animals and groups from")
-        self.row(*sources)
-        self.heading("Images")
         add = self.button("Add images", self._add_images, tip="All that are new in the folder")
         self.row(
             add,
             self.button("Remove…", self._ask_to_remove, tip="The selected images"),
             self.button("Export…", lambda: ask_to_export(self), tip=EXPORT_TIP),
         )
+        self.heading("Read animals and groups from")
+        self.row(*sources)
         self._naming = [*sources, add]  # which would show names
         self._go_on = self.button("", self._go_to_work)
         self.row(self._go_on)
