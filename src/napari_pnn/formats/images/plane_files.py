@@ -14,7 +14,13 @@ import numpy as np
 from natsort import natsorted
 
 from napari_pnn.errors import InputError
-from napari_pnn.formats.images.readers import PICTURE_SUFFIXES, SUFFIXES, data_set_files, is_zarr, open_file
+from napari_pnn.formats.images.readers import (
+    PICTURE_SUFFIXES,
+    SUFFIXES,
+    data_set_files,
+    is_zarr,
+    open_file,
+)
 from napari_pnn.formats.images.source import Channel, Source
 
 _SEPARATORS = "_- ."
