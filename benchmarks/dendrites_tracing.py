@@ -15,7 +15,6 @@ from scipy.spatial import KDTree
 from skimage.graph import MCP_Geometric
 
 from napari_pnn.spines.centrelines import STEP_UM, Centreline, resample
-from napari_pnn.spines.proposing import propose
 from napari_pnn.spines.tracing import trace
 
 DATA = Path(__file__).resolve().parents[2] / "shared/data/spines/mapmanager-test"
@@ -46,7 +45,6 @@ def main():
     rows = []
     for name, nodes in pd.read_csv(DATA / "dendrites.csv").groupby("image"):
         stack = tifffile.imread(DATA / "images" / name)
-        proposed, proposing_s = timed(propose, stack, VOXEL)
         for segment, own in nodes.groupby("segment"):
             truth = own[["z", "y", "x"]].to_numpy()
             path, seconds = timed(trace, stack, VOXEL, truth[[0, -1]])
@@ -59,8 +57,6 @@ def main():
                     "length_error": length_um / lengths[name, segment] - 1,
                     "seconds": seconds,
                     "peer_seconds": timed(plain_minimum_cost_path, stack, VOXEL, truth[[0, -1]])[1],
-                    "share_proposed": (in_plane_distances(truth, proposed) < 1).mean(),
-                    "proposing_seconds": proposing_s,
                 }
             )
     table = pd.DataFrame(rows)

@@ -1,6 +1,7 @@
 from .errors import InputError as InputError
 from .errors import MissingChoiceError as MissingChoiceError
 from .study.store import Study as Study
+from .workflows.cohort.contrast import set_contrast as set_contrast
 from .workflows.cohort.images import ReadOptions as ReadOptions
 from .workflows.cohort.name_parts import assign_from_names as assign_from_names
 from .workflows.cohort.relinking import relink as relink
@@ -8,6 +9,7 @@ from .workflows.cohort.studies import new_study as new_study
 from .workflows.common.outcome import Outcome as Outcome
 from .workflows.common.parallel import on_cluster as on_cluster
 from .workflows.demo import make_demo as make_demo
+from .workflows.detect import detect_study as detect_study
 from .workflows.export.exporting import export_study as export_study
 from .workflows.labels.importing import import_labels as import_labels
 from .workflows.learning.evaluate import evaluate_model as evaluate_model
@@ -41,7 +43,6 @@ from .workflows.nets.vocabulary import apply_vocabulary as apply_vocabulary
 from .workflows.nets.vocabulary import drop_vocabulary as drop_vocabulary
 from .workflows.nets.vocabulary import save_vocabulary as save_vocabulary
 from .workflows.points.detection import detect_files as detect_files
-from .workflows.points.detection import detect_study as detect_study
 from .workflows.points.models import find_model as find_model
 from .workflows.points.models import give_model as give_model
 from .workflows.points.models import list_models as list_models

@@ -6,9 +6,8 @@ from scipy.spatial import KDTree
 
 from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.spines.centrelines import NO_DENDRITE, Centreline, assign, distances_along
-from napari_pnn.spines.proposing import propose
 from napari_pnn.spines.tracing import in_focus, trace, with_waypoint
-from tests.spines.scenes import SHAPE, UPPER, VOXEL, draw, recorded
+from tests.spines.scenes import UPPER, VOXEL, draw, recorded
 
 
 @pytest.fixture(scope="module", params=[100, 101, 102])
@@ -27,25 +26,6 @@ def test_two_ends_give_a_simulated_dendrite_and_its_length(scene):
     path = trace(scene.stack, voxel, truth[[0, -1]].round()) * voxel
     assert KDTree((truth * voxel)[:, 1:]).query(path[:, 1:])[0].max() < 1
     assert Centreline(path).length_um == pytest.approx(distances_along(truth * voxel)[-1], rel=0.03)
-
-
-def test_proposals_cover_the_simulated_dendrites_and_little_else(scene):
-    scene, voxel = scene
-    proposed = np.vstack(propose(scene.stack, voxel)) * voxel
-    assert (KDTree(proposed).query(scene.centrelines[0] * voxel)[0] < 1).mean() > 0.8
-    assert (KDTree(np.vstack(scene.centrelines) * voxel).query(proposed)[0] < 1).mean() > 0.8
-
-
-def test_crossing_dendrites_are_proposed_straight_through():
-    light = draw(rows=[100])[..., :200]
-    paths = propose(recorded(np.maximum(light, light.transpose(0, 2, 1))), VOXEL)
-    spans = sorted(np.ptp(path[:, 1:], axis=0).tolist() for path in paths)
-    assert np.array(spans) == pytest.approx(np.array([[0, 199], [199, 0]]), abs=10)
-
-
-@pytest.mark.parametrize("stack", [np.zeros(SHAPE), recorded(np.zeros(SHAPE)), np.ones((1, 2, 2))])
-def test_nothing_is_proposed_in_an_empty_stack(stack):
-    assert propose(stack, VOXEL) == []
 
 
 @given(st.integers(0, 1000), st.floats(0, 0.5))

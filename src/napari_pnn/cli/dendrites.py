@@ -19,6 +19,7 @@ def register(group: options.Commands) -> None:
     parser.add_argument("--via", action="append", default=[], **place)  # type: ignore[arg-type]
     parser.add_argument("--to", dest="end", required=True, **place)  # type: ignore[arg-type]
     options.add_read_options(parser)
+    options.add_contrast(parser)
 
     parser = options.add_command(group, "import-swc", _import_swc)
     options.add_study(parser)

@@ -70,8 +70,17 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--z-um", metavar="X", type=float, help=f"z step {overrules}")
 
 
+def add_contrast(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--dark-on-light",
+        action=argparse.BooleanOptionalAction,
+        help="whether dendrites are dark, as in a Golgi stain (default: as each image shows)",
+    )
+
+
 def read_options(args: argparse.Namespace) -> ReadOptions:
-    names = "channel", "cell_channel", "series", "time", "stack", "levels", "pixel_um", "z_um"
+    names = ["channel", "cell_channel", "series", "time", "stack", "levels"]
+    names += ["pixel_um", "z_um", "dark_on_light"]
     given: dict[str, Any] = {name: vars(args).get(name) for name in names}
     return api.ReadOptions(**given)
 

@@ -24,6 +24,7 @@ def register(commands: options.Commands) -> None:
         help="also count spines that lie over the shaft; a study keeps this choice",
     )
     options.add_read_options(parser)
+    options.add_contrast(parser)
     options.add_scheduler(parser)
 
     teaching.register(group)
@@ -43,6 +44,8 @@ def _detect(args: Namespace, progress: Progress) -> Outcome:
             raise InputError(f"{args.paths[0]}: a study keeps its points; `export` writes them out")
         with options.open_study(args.paths[0], args) as study:
             require_spines(study)
+            if args.dark_on_light not in (None, study.settings.dark_on_light):
+                api.set_contrast(study, args.dark_on_light)
             return api.detect_study(
                 study,
                 model=args.model,

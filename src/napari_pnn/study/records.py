@@ -109,13 +109,13 @@ class Image(Record):
     def pixel_identity(self) -> tuple[str | int, ...]:
         """The same for the same pixels, wherever the file lies."""
         identity = self.fingerprint, self.series, self.channel, self.time
-        ways = self.planes_from, "inverted" * self.dark_on_light
-        return *identity, *filter(None, ways)
+        return (*identity, self.planes_from) if self.planes_from else identity
 
     @property
     def key(self) -> tuple[object, ...]:
         """Its part in the key of whatever is derived from it: the pixels and their calibration."""
-        return *self.pixel_identity, self.pixel_um, self.aspect, self.z_um
+        key = *self.pixel_identity, self.pixel_um, self.aspect, self.z_um
+        return (*key, "inverted") if self.dark_on_light else key
 
     @property
     def voxel_um(self) -> np.ndarray:

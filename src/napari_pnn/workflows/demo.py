@@ -16,10 +16,10 @@ from napari_pnn.study.records import Kind
 from napari_pnn.study.store import Study, is_study
 from napari_pnn.workflows.cohort.studies import new_study
 from napari_pnn.workflows.common.parallel import on_all_cores
+from napari_pnn.workflows.detect import detect_study
 from napari_pnn.workflows.export.exporting import export_study
 from napari_pnn.workflows.labels.importing import import_labels
 from napari_pnn.workflows.nets.analysis import analyse_nets
-from napari_pnn.workflows.points.detection import detect_study
 from napari_pnn.workflows.spines.analysis import analyse_spines
 
 # Mean net strength of each group, which gives keypoint counts like those of the paper's mice.

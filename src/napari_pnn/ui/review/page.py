@@ -23,8 +23,9 @@ from napari_pnn.ui.shell.keys import Key, bind
 from napari_pnn.ui.shell.main_window import MainWindow
 from napari_pnn.ui.shell.panel import Panel, highlight
 from napari_pnn.workflows.common.outcome import counted
+from napari_pnn.workflows.detect import detect_study
 from napari_pnn.workflows.points import review
-from napari_pnn.workflows.points.detection import LOWEST_SCORE, detect_study
+from napari_pnn.workflows.points.detection import LOWEST_SCORE
 
 _AS_A_TAB = ":checked { background: transparent; border: 1px solid gray; font-weight: bold; }"
 

@@ -86,8 +86,8 @@ class ImageLayer(QObject):
         self._reader = ThreadPoolExecutor(1)
         self._loads: dict[_Request, Future[Loaded]] = {}
         self._wanted: _Request | None = None
-        self._looks: dict[tuple[Path, str], dict[str, Any]] = {}
-        self._looks_key: tuple[Path, str] | None = None
+        self._looks: dict[tuple[Path, str, bool], dict[str, Any]] = {}
+        self._looks_key: tuple[Path, str, bool] | None = None
         self._arrived.connect(self._show, Qt.ConnectionType.QueuedConnection)
         # A layer cannot be replaced while napari is still announcing its change.
         self._rescaled = QTimer(self, singleShot=True, interval=0, timeout=self._adopt_scale)
@@ -126,7 +126,7 @@ class ImageLayer(QObject):
         return (
             self._workspace.study.file_of(image),
             image.name,
-            (image.pixel_identity, *image.voxel_um),
+            (image.pixel_identity, image.dark_on_light, *image.voxel_um),
         )
 
     def _load(self, image: Image) -> Future[Loaded]:
@@ -141,7 +141,12 @@ class ImageLayer(QObject):
             return
         with self._workspace.reporting():
             self.stack, limits, plane, shown = load.result()
-            self._looks_key = study.folder, image.dtype
+            self._looks_key = study.folder, image.dtype, image.dark_on_light
+            # Dark-on-light pixels come inverted, and are shown as they were recorded.
+            look = {
+                "contrast_limits": limits,
+                "colormap": "gray_r" if image.dark_on_light else "gray",
+            }
             self.layer = self._viewer.add_image(
                 shown,
                 multiscale=isinstance(shown, list),
@@ -149,7 +154,7 @@ class ImageLayer(QObject):
                 rgb=False,
                 projection_mode="none",  # or the thick slice that shows nearby points would blur it
                 **placement(image),
-                **{"contrast_limits": limits} | self._looks.get(self._looks_key, {}),
+                **look | self._looks.get(self._looks_key, {}),
             )
             self.layer.events.scale.connect(lambda: self._rescaled.start())
             self.layer.contrast_limits_range = _slider_range(self.layer, image)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path, PurePath
-from typing import Final, Literal, NamedTuple, TypeVar
+from typing import Final, Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from napari_pnn.formats.images import (
     read_pyramid,
     read_stack,
 )
+from napari_pnn.formats.images.lazy import LazyArray
 from napari_pnn.study.records import Image
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.previews import ALL, with_previews
@@ -55,6 +56,7 @@ class ReadOptions:
     z_um: float | Literal["unknown"] | None = None
     time: str | None = None
     stack: bool | None = None  # whether the numbered files of a folder are planes
+    dark_on_light: bool | None = None  # of dendrites; None: as the pixels show
     overrule_files: bool = True  # False: the sizes are only for files that state none
     interactive: bool = False  # choices come with previews, and what may stay open is asked too
     cell_channel: str | None = None  # in fields of nets, the stain of the cells
@@ -242,8 +244,28 @@ def series_of(file: Path, image: Image) -> Series:
 def read_pixels(file: Path, image: Image) -> np.ndarray:
     """The (z, y, x) stack, provided that the file is still the one that the points belong to.
 
-    A large one is read as it is indexed, and has none of an array's methods.
+    What is stained is bright: an image that is dark on light is inverted. A large stack is read as
+    it is indexed, and has none of an array's methods.
     """
+    return _bright_on_dark(read_as_recorded(file, image), image)
+
+
+def _bright_on_dark(stack: np.ndarray, image: Image) -> np.ndarray:
+    if not image.dark_on_light:
+        return stack
+
+    def inverted(pixels: np.ndarray) -> np.ndarray:
+        if pixels.dtype.kind == "u":
+            white = min(2**image.bits - 1, np.iinfo(pixels.dtype).max)
+            return white - np.minimum(pixels, white)
+        return -pixels if pixels.dtype.kind == "f" else ~pixels
+
+    if isinstance(stack, np.ndarray):
+        return inverted(stack)
+    return cast(np.ndarray, LazyArray(stack.shape, stack.dtype, lambda z: inverted(stack[z])))
+
+
+def read_as_recorded(file: Path, image: Image) -> np.ndarray:
     for size in filter(None, (image.pixel_um, image.z_um)):
         if not is_plausible(size):  # as a study of format 1 took it from the header
             raise InputError(f"{file}: a size of {size:g} µm cannot be right; correct it")
@@ -255,7 +277,7 @@ def read_levels(file: Path, image: Image) -> list[np.ndarray]:
     """The stack at full size and, if it is large, at ever smaller ones. All are read on demand."""
     read = partial(read_pyramid, file, image.series, image.channel, image.planes_from)
     levels = _as_it_joined(file, image, read, lambda levels: levels[0].shape[1])
-    return [level[image.time] for level in levels]
+    return [_bright_on_dark(level[image.time], image) for level in levels]
 
 
 def load_stack(study: Study, image: Image) -> np.ndarray:

@@ -15,6 +15,7 @@ from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Image, Kind, Origin, Point, Position, Status
 from napari_pnn.study.store import Study, refuse_existing
 from napari_pnn.workflows.cohort.animals import census_by_name, with_animals_from
+from napari_pnn.workflows.cohort.contrast import with_contrast
 from napari_pnn.workflows.cohort.image_finder import ImageFinder
 from napari_pnn.workflows.cohort.images import (
     ReadOptions,
@@ -100,6 +101,7 @@ def add_images(
         series=options.series or settings.series,
         time=options.time or settings.time,
         stack=settings.folders_are_stacks,
+        dark_on_light=settings.dark_on_light,
     )
     problems: list[str] = []
     found = [_inside(folder, file) for file in files or ()] or _find(folder, options, problems)
@@ -226,6 +228,8 @@ def _inspect(
                     raise InputError(f"{file}: there is an image {image.name} already; rename it")
                 if kind is Kind.NETS:
                     newcomers.nets[image.name] = _cropped_net(file, image)
+                elif kind is Kind.SPINES:
+                    image = with_contrast(file, image, options.dark_on_light)
                 named[image.name] = image
                 newcomers.images.append(image)
     return newcomers
@@ -264,7 +268,7 @@ def _admit(study: Study, newcomers: _Newcomers, options: ReadOptions) -> None:
     with study.history.edit(action, ActionKind.SETUP, undoable=False) as edit:
         edit.set(channel=options.channel, series=options.series, time=options.time)
         edit.set(cell_channel=options.cell_channel, levels=options.levels)
-        edit.set(folders_are_stacks=bool(options.stack))
+        edit.set(folders_are_stacks=bool(options.stack), dark_on_light=options.dark_on_light)
         for image in newcomers.images:
             reading = image.pixel_identity, image.planes
             same = [old for old in removed if (old.pixel_identity, old.planes) == reading]

@@ -20,10 +20,11 @@ from napari_pnn.study.cache import Arrays
 from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Detection, Image, Kind, Origin, Point, Role, Status
 from napari_pnn.study.store import Study
+from napari_pnn.workflows.cohort.contrast import contrast_remark, with_contrast
 from napari_pnn.workflows.cohort.images import ReadOptions, inspect_files, read_pixels
 from napari_pnn.workflows.common.batches import Method, Task, run_batch
 from napari_pnn.workflows.common.columns import POSITION_COLUMNS, position_columns
-from napari_pnn.workflows.common.outcome import Outcome, counted, naming, require_some
+from napari_pnn.workflows.common.outcome import Outcome, counted, naming, noting, require_some
 from napari_pnn.workflows.common.parallel import is_on_cluster, on_all_cores
 from napari_pnn.workflows.points.duplicates import pair_up
 from napari_pnn.workflows.points.models import check_model, find_model, suitable_card, use_model
@@ -51,7 +52,10 @@ def detect_files(
     card = suitable_card(Kind.SPINES, folder)
     threshold = card.threshold if min_score is None else min_score
     problems: list[str] = []
-    images = inspect_files(files, options or ReadOptions(), problems)
+    options, images = options or ReadOptions(), []
+    for image in inspect_files(files, options, problems):
+        with noting(problems):
+            images.append(with_contrast(Path(image.path), image, options.dark_on_light))
     progress(0, "Loading the model")
     search = partial(_search_file, _searcher(folder, len(images), progress))
     results = on_all_cores(
@@ -71,10 +75,10 @@ def detect_files(
     require_some(done, problems)
     table = pd.DataFrame(rows, columns=[*POSITION_COLUMNS, "score", "over_shaft"])
     summary = f"Found {counted(len(table), 'spine')} in {counted(done, 'image')}."
-    return table, Outcome(summary, problems)
+    return table, Outcome(summary + contrast_remark(images), problems)
 
 
-def detect_study(
+def detect_points(
     study: Study,
     images: Sequence[Image] | None = None,
     *,

@@ -16,6 +16,7 @@ from napari_pnn.study.history import Edit
 from napari_pnn.study.records import Image, Origin, Point, Position, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.animals import column_named
+from napari_pnn.workflows.cohort.contrast import with_contrast
 from napari_pnn.workflows.cohort.images import ReadOptions, inspect_image, load_stack, read_pixels
 from napari_pnn.workflows.common.columns import extra_columns
 from napari_pnn.workflows.common.outcome import counted, naming
@@ -42,7 +43,9 @@ def trace_file(
     file: str | Path, waypoints: Waypoints, *, options: ReadOptions | None = None
 ) -> tuple[np.ndarray, float]:
     """The centreline through the waypoints, both as z, y, x in pixels, and its length in µm."""
-    image = inspect_image(Path(file), str(file), options or ReadOptions())
+    options = options or ReadOptions()
+    image = inspect_image(Path(file), str(file), options)
+    image = with_contrast(Path(file), image, options.dark_on_light)
     require_z_step([image])
     try:
         legs = _legs(read_pixels(Path(file), image), image, waypoints, [])

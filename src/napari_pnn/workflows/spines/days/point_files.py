@@ -15,6 +15,7 @@ from napari_pnn.formats.tables import IMAGE_KEYS, read_table
 from napari_pnn.progress import Progress, silent
 from napari_pnn.spines.tracking import Spines, describe, link, number_tracks
 from napari_pnn.study.records import Image, Status
+from napari_pnn.workflows.cohort.contrast import with_contrast
 from napari_pnn.workflows.cohort.image_finder import ImageFinder
 from napari_pnn.workflows.cohort.images import ReadOptions, inspect_images, read_pixels
 from napari_pnn.workflows.common.outcome import Outcome, counted, some_of
@@ -38,7 +39,11 @@ def track_files(
     """
     path, problems = Path(points), list[str]()
     options = options or ReadOptions()
-    images = [i for f in files for i in inspect_images(Path(f), str(f), options, problems)]
+    images = [
+        with_contrast(Path(f), i, options.dark_on_light)
+        for f in files
+        for i in inspect_images(Path(f), str(f), options, problems)
+    ]
     if problems or len(images) < 2:
         raise InputError(some_of(problems) or f"{files[0]}: tracking takes two images or more")
     require_z_step(images)
