@@ -280,8 +280,8 @@ class PointLayer(QObject):
     def _at_depth(self, layer: layers.Points, image: Image, clicked: Position) -> Position:
         """A click in 3-D or on a projection gives only a line of sight. What shows there is the
         brightest thing on that line."""
-        pixels = self._image_layer.layer
-        if layer.ndim < 3 or pixels is None:
+        stack = self._image_layer.stack
+        if layer.ndim < 3 or stack is None:
             return clicked
         dims, line = self._viewer.dims, np.zeros(self._viewer.dims.ndim)
         if dims.ndisplay == 3:
@@ -291,7 +291,7 @@ class PointLayer(QObject):
         else:
             return clicked
         size_um = 0.3 * self.subject.radius_um
-        return brightest_on_line(pixels.data, image.voxel_um, clicked, line[-3:], size_um)
+        return brightest_on_line(stack, image.voxel_um, clicked, line[-3:], size_um)
 
     def _revise(self, image: Image, **edit: Any) -> None:
         if "add" in edit:

@@ -15,12 +15,12 @@ from superqt.utils import signals_blocked
 
 from napari_pnn.study.records import Image, Kind, Role
 from napari_pnn.ui.review.point_layer import ALL_PLANES, NEARBY_PLANES, PointLayer
-from napari_pnn.ui.shell.image_layer import placement, slice_thickness
+from napari_pnn.ui.shell.image_layer import load_image, placement, slice_thickness
 from napari_pnn.ui.shell.keys import Key, bind
 from napari_pnn.ui.shell.main_window import MainWindow
 from napari_pnn.ui.shell.own_layer import OWN_LAYER, OwnLayer
 from napari_pnn.ui.shell.panel import Panel
-from napari_pnn.workflows.cohort.images import read_channels
+from napari_pnn.workflows.cohort.images import series_of
 from napari_pnn.workflows.cohort.previews import display_range
 
 CHANNEL_COLOURS = ("magenta", "green", "blue", "yellow", "cyan", "red")
@@ -33,7 +33,8 @@ class _Extra(NamedTuple):
 
     channel: int
     name: str
-    pixels: np.ndarray
+    pixels: Any
+    """As a layer takes them."""
     limits: tuple[float, float]
 
 
@@ -55,7 +56,7 @@ class Seeing(QObject):
         self._points = main_window.part(PointLayer)
         self._hidden: list[layers.Layer] = []
         self._extras: list[OwnLayer[layers.Image]] = []
-        self._limits: dict[tuple[str, np.dtype], list[float]] = {}
+        self._limits: dict[tuple[str, str], list[float]] = {}
         self._load: Future[list[_Extra]] | None = None
         self._reader = ThreadPoolExecutor(1)
         self._arrived.connect(self._show_extras, Qt.ConnectionType.QueuedConnection)
@@ -127,7 +128,7 @@ class Seeing(QObject):
         for own in self._extras:
             if own.layer is not None and not workspace.holds(Kind.SPINES):
                 # Every field is judged at the same brightness.
-                self._limits[own.layer.name, own.layer.dtype] = own.layer.contrast_limits
+                self._limits[own.layer.name, own.layer.dtype.name] = own.layer.contrast_limits
             own.remove()
         if self._load is not None:
             self._load.cancel()
@@ -173,16 +174,17 @@ class Seeing(QObject):
 
     def _new_layer(self, image: Image, extra: _Extra) -> layers.Image:
         is_own, (low, high) = extra.channel == image.channel, extra.limits
-        limits = self._limits.get((extra.name, extra.pixels.dtype))
+        limits = self._limits.get((extra.name, image.dtype))
         return layers.Image(
             extra.pixels,
             name=extra.name,
             rgb=False,
+            multiscale=isinstance(extra.pixels, list),
             colormap="gray" if is_own else colour_of(extra.channel, image),
             contrast_limits=limits or (low, low + (high - low) / self.gain),
             blending="translucent_no_depth" if is_own else "additive",
             projection_mode="none",
-            **placement(image if extra.pixels.ndim == 3 else replace(image, planes=1)),
+            **placement(replace(image, planes=1) if self.is_projected else image),
         )
 
 
@@ -196,7 +198,7 @@ def _read(
 ) -> list[_Extra]:
     """The image's own channel comes first, and only as a projection."""
     extras = []
-    for number, (name, stack) in enumerate(read_channels(file, image).items()):
+    for number, name in enumerate(series_of(file, image).channels):
         if number == image.channel:
             if not is_projected:
                 continue
@@ -205,12 +207,11 @@ def _read(
             continue
         elif is_blind:  # its label may name the group or the animal
             name = f"Channel {number + 1}"
-        if is_projected or image.planes == 1:
-            # A plain array: a memmap knows its file's name, which a layer must not.
-            pixels = sample = np.asarray(reduce(np.fmax, (stack[z] for z in range(len(stack)))))
-        else:
-            pixels, sample = np.asarray(stack), stack[len(stack) // 2]
-        extras.append(_Extra(number, name, pixels, display_range(sample)))
+        stack, limits, _, pixels = load_image(file, replace(image, channel=number))
+        if is_projected:
+            pixels = np.asarray(reduce(np.fmax, (stack[z] for z in range(len(stack)))))
+            limits = display_range(pixels)
+        extras.append(_Extra(number, name, pixels, limits))
     return sorted(extras, key=lambda extra: extra.channel != image.channel)
 
 
