@@ -101,6 +101,7 @@ class StudyPanel(StudyChooser):
         self.row(self._find, self._accept)
         self.workspace.told.connect(self._offer_relinking)
         self.table = ImageTable(self.workspace)
+        self.workspace.points_changed.connect(self.table.refresh_current)
         self.column.addWidget(self.table, stretch=100)
         self.label("Double-click to edit all selected rows.")
         sources = [
@@ -132,9 +133,6 @@ class StudyPanel(StudyChooser):
         self._images.refresh()
         self.table.refresh()
         self._offer_relinking()
-
-    def refresh_points(self) -> None:
-        self.table.refresh_current()
 
     def _offer_relinking(self) -> None:
         """When the current image could not be shown."""
