@@ -18,6 +18,8 @@ from napari_pnn import (
     MissingChoiceError,
     ReadOptions,
     Study,
+    analyse_spines,
+    exclude_points,
     export_study,
     import_labels,
     new_study,
@@ -214,7 +216,7 @@ def test_prism_gets_one_value_for_each_animal(tmp_path):
     with study_of(tmp_path, dict.fromkeys([*counts, "ko/m1/not_done.tif"], blank)) as study:
         import_labels(study, tmp_path / "x.csv", complete=True)
         export_study(study, tmp_path / "out", format="prism")
-    assert (tmp_path / "out/prism_count.csv").read_text() == "ko,wt\n3.0,1.5\n,4.0\n"
+    assert (tmp_path / "out/prism_count.csv").read_text() == "wt,ko\n1.5,3.0\n4.0,\n"
     assert pd.read_csv(tmp_path / "out/prism_count_nested.csv")["wt: m1"].tolist() == [1, 2]
 
 
@@ -257,15 +259,24 @@ def test_spreadsheets_in_microns_for_folders_of_planes(tmp_path):
     assert placed == [(1, 20, 30, True), (2, 10, 10, False)]
 
 
-def test_prism_has_an_animals_spines_over_all_its_length(tmp_path):
+def test_prism_excel_and_the_analysis_have_an_animals_spines_over_all_its_length(tmp_path):
     pixels = np.zeros((100, 200), np.uint8)
     pixels[[20, 70]] = 200
     with study_of(tmp_path, {"wt/m1/a.tif": pixels}) as study:
         (image,) = study.images()
         trace_dendrite(study, image, [(0, 20, 0), (0, 20, 150)])
         trace_dendrite(study, image, [(0, 70, 0), (0, 70, 50)])
-        review.revise(study, image, add=[(0, 27, 50), (0, 77, 10), (0, 77, 25), (0, 77, 40)])
+        spines = [(0, 27, 50), (0, 77, 10), (0, 77, 25), (0, 77, 40), (0, 27, 100)]
+        review.revise(study, image, add=spines)
+        exclude_points(study, study.points()[-1:], "debris")
         review.mark_complete(study, image, Status.ACCEPTED)
-        export_study(study, tmp_path, format="prism")
-    density = pd.read_csv(tmp_path / "prism_spines_per_um.csv")["wt"].item()
-    assert density == pytest.approx(4 / (15 + 5), rel=0.02)
+        for format in ("prism", "xlsx"):
+            export_study(study, tmp_path / "out", format=format)
+        reported = analyse_spines(study).findings.results.results[0].animals["value"].item()
+    book = pd.read_excel(tmp_path / "out/points.xlsx", sheet_name=None, engine="openpyxl")
+    assert reported == pytest.approx(4 / (15 + 5), rel=0.02)
+    in_prism = pd.read_csv(tmp_path / "out/prism_spines_per_um.csv")["wt"].item()
+    assert in_prism == pytest.approx(reported)
+    assert book["animals"]["Spine density (per µm), full review"].item() == pytest.approx(reported)
+    assert book["images"]["reviewed_count"].item() == 4
+    assert pd.read_csv(tmp_path / "out/prism_count.csv")["wt"].item() == 4

@@ -162,8 +162,9 @@ def read_tables(path: Path, is_header: Callable[[set[str]], bool], needs: str) -
 def write_csv(path: Path, table: pd.DataFrame) -> None:
     """Write a table without its index. Text that Excel would run gets an apostrophe in front."""
     safe = table.rename(columns=_escaped)
-    for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = safe[name].astype(object).map(_escaped, na_action="ignore")
+    for position, (_, column) in enumerate(table.items()):
+        if column.dtype.kind not in "biuf":
+            safe.isetitem(position, column.astype(object).map(_escaped, na_action="ignore").array)
     text = safe.to_csv(index=False, lineterminator="\r\n")
     # Excel needs the byte-order mark to show µ or ü. Without those it only gets in scripts' way.
     encoding = "ascii" if text.isascii() else "utf-8-sig"

@@ -15,6 +15,7 @@ from xml.etree.ElementTree import Element, ParseError
 from xml.sax.saxutils import escape
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, is_zipfile
 
+import numpy as np
 from defusedxml.ElementTree import iterparse
 from python_calamine import (
     CalamineError,
@@ -110,7 +111,9 @@ def _rows_xml(table: pd.DataFrame, first_row: int) -> str:
     for position, (_, values) in enumerate(table.items()):
         # Most columns repeat few values, and each is spelled out once. The last is a missing one.
         codes, distinct = values.factorize()
-        cells, letter = [*map(_cell_xml, distinct.tolist()), ""], xl_col_to_name(position)
+        are_numbers = distinct.dtype.kind in "iuf" and np.isfinite(distinct).all()
+        cells = [*map("><v>{}</v>".format if are_numbers else _cell_xml, distinct.tolist()), ""]
+        letter = xl_col_to_name(position)
         own = zip(numbers, map(cells.__getitem__, codes.tolist()), strict=True)
         columns.append([cell and f'<c r="{letter}{number}"{cell}</c>' for number, cell in own])
     return "".join(chain.from_iterable(zip(*columns, repeat("</row>"), strict=False)))

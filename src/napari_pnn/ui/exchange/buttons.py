@@ -1,28 +1,33 @@
 """Importing labels and exporting results, from whichever dock offers it."""
 
-from collections.abc import Callable
+from collections.abc import Collection
 from pathlib import Path
 
 from qtpy.QtWidgets import QButtonGroup, QDialog, QDialogButtonBox, QRadioButton, QVBoxLayout
 
-from napari_pnn.formats.labels import SUFFIXES
+from napari_pnn.formats.labels import SUFFIXES, TABLE_SUFFIXES
 from napari_pnn.ui.exchange.import_dialog import ImportDialog
 from napari_pnn.ui.shell import questions
 from napari_pnn.ui.shell.panel import Panel
-from napari_pnn.workflows.export.exporting import export_study
+from napari_pnn.workflows.export.exporting import export_study, formats_for
 
-TABLES = "Tables (*.csv *.tsv *.txt *.xlsx *.xlsm *.xls *.ods)"
-EXPORT_TIP = "Tables for Excel or Prism, ROIs for Fiji, or pictures"
-_LABELS = f"Labels ({' '.join(f'*{suffix}' for suffix in SUFFIXES)})"
+TABLES = f"Tables ({' '.join(f'*{suffix}' for suffix in TABLE_SUFFIXES)})"
+EXPORT_TIP = "Tables for Excel or Prism, points for Fiji or QuPath, or pictures"
+_LABELS = (
+    f"Labels ({' '.join(f'*{suffix}' for suffix in SUFFIXES)} *.json);;"
+    "Images with a Fiji overlay (*.tif *.tiff)"
+)
 _FORMATS = {
     "csv": "CSV tables: points, counts, ratings and the log",
-    "xlsx": "Excel workbook: the same tables, a sheet each",
-    "prism": "Prism tables: a column for each group",
+    "xlsx": "Excel workbook: the same tables, and the results by animal",
+    "prism": "Prism tables: every measure by animal",
     "imagej": "Fiji: a RoiSet.zip of accepted points for each image",
+    "qupath": "QuPath: a GeoJSON file of points and regions for each image",
     "png": "Pictures: each image with its points and a scale bar",
     "voc": "Pascal VOC: boxes and images, to train a detector",
     "yolo": "YOLO: boxes and images, to train a detector",
 }
+TABLE_FORMATS = ("csv", "xlsx")
 
 
 def ask_to_import(panel: Panel) -> None:
@@ -35,8 +40,8 @@ def ask_to_import(panel: Panel) -> None:
 
     questions.choose(
         panel.workspace.window,
-        "Labels can be a spreadsheet, Fiji's Results or ROIs, Cell Counter's XML, napari's points, "
-        "or VOC or YOLO boxes. In a folder, each file is named after its image.",
+        "Labels can be a spreadsheet, or come from Fiji, Imaris, QuPath, NeuronStudio, DeepD3 and "
+        "other programs. In a folder, each file is named after its image.",
         {
             "A file…": lambda: preview(panel.ask_file("Choose a file of labels", _LABELS)),
             "A folder…": lambda: preview(panel.ask_folder("Choose a folder of labels")),
@@ -44,13 +49,17 @@ def ask_to_import(panel: Panel) -> None:
     )
 
 
-def ask_to_export(panel: Panel) -> None:
-    if not _is_refused(panel, "exported"):
-        _choose_format(panel, lambda format: export_as(panel, format))
+def ask_to_export(panel: Panel, among: Collection[str] = tuple(_FORMATS)) -> None:
+    """Offers those of the formats that suit the study."""
+    if (study := panel.workspace.study) and not _is_refused(panel, "exported"):
+        formats = [format for format in _FORMATS if format in {*among} & {*formats_for(study.kind)}]
+        _choose_format(panel, formats)
 
 
 def export_as(panel: Panel, format: str) -> None:
-    if out := panel.ask_folder("Choose a folder for the export"):
+    if not _is_refused(panel, "exported") and (
+        out := panel.ask_folder("Choose a folder for the export")
+    ):
         panel.workspace.run("Exporting", export_study, panel.workspace.study, out, format=format)
 
 
@@ -61,17 +70,17 @@ def _is_refused(panel: Panel, verb: str) -> bool:
     return panel.workspace.is_masked
 
 
-def _choose_format(panel: Panel, then: Callable[[str], None]) -> None:
+def _choose_format(panel: Panel, formats: list[str]) -> None:
     dialog = QDialog(panel.workspace.window, windowTitle="Export")
     column, group = QVBoxLayout(dialog), QButtonGroup(dialog)
-    for number, title in enumerate(_FORMATS.values()):
-        column.addWidget(button := QRadioButton(title, checked=number == 0))
+    for number, format in enumerate(formats):
+        column.addWidget(button := QRadioButton(_FORMATS[format], checked=number == 0))
         group.addButton(button, number)
     buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
     buttons.addButton("Export…", QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
     buttons.accepted.connect(dialog.accept)
     buttons.rejected.connect(dialog.reject)
     column.addWidget(buttons)
-    dialog.accepted.connect(lambda: then(list(_FORMATS)[group.checkedId()]))
+    dialog.accepted.connect(lambda: export_as(panel, formats[group.checkedId()]))
     dialog.finished.connect(dialog.deleteLater)
     dialog.open()

@@ -1,4 +1,4 @@
-"""A study's points, counts, ratings and history, in the formats that other programs read."""
+"""A study's points, counts, results and history, in the formats that other programs read."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -9,12 +9,13 @@ import pandas as pd
 from napari_pnn.errors import InputError
 from napari_pnn.formats.labels.label import FLAGS
 from napari_pnn.formats.workbooks import write_xlsx
-from napari_pnn.progress import Progress, silent
-from napari_pnn.study.records import Point, Role, Status
+from napari_pnn.progress import Progress, part, silent
+from napari_pnn.study.dendrites import Dendrite
+from napari_pnn.study.records import Kind, Point, Role, Status
 from napari_pnn.study.store import Study, Tally
 from napari_pnn.workflows.common.columns import table_of, table_of_positions
 from napari_pnn.workflows.common.outcome import Outcome, counted
-from napari_pnn.workflows.common.output import Output, output_folder
+from napari_pnn.workflows.common.output import output_folder
 from napari_pnn.workflows.export import images as export_images
 from napari_pnn.workflows.nets.ratings.results import rating_tables
 
@@ -25,6 +26,11 @@ _POINT_COLUMNS = (
 )
 
 
+def formats_for(kind: Kind) -> tuple[str, ...]:
+    """An image that is one cropped net has no position in it to pass on."""
+    return ("csv", "xlsx", "prism", "png") if kind is Kind.NETS else FORMATS
+
+
 def export_study(
     study: Study, out: str | Path, *, format: str = "csv", progress: Progress = silent
 ) -> Outcome:
@@ -33,27 +39,32 @@ def export_study(
     Files of earlier exports there that no longer agree with the study are moved to `outdated`.
     """
     out = Path(out)
-    if format not in FORMATS:
-        raise InputError(f"There is no format {format!r}; choose from {', '.join(FORMATS)}.")
+    if format not in (formats := formats_for(study.kind)):
+        raise InputError(f"{study.folder}: is exported as {', '.join(formats)}, not as {format!r}")
     _protect_images(study, out)
-    if format == "prism":
-        from napari_pnn.workflows.export.prism import (
-            prism_tables,  # its measures are slow to import
-        )
-
-        tables = prism_tables(study, progress)  # first, as it may record a new clustering
-    with output_folder(out, "export", study, state=str(study.history.revision)) as export:
+    results, notes, problems = dict[str, pd.DataFrame](), list[str](), list[str]()
+    if format in ("prism", "xlsx"):  # first, as measuring may add to the study
+        results = _result_tables(study, format, notes, problems, part(progress, 0, 0.5))
+        progress = part(progress, 0.5, 1)
+    with output_folder(out, "export", study, state=str(study.history.revision)) as output:
         if format in export_images.FORMATS:
-            outcome = export_images.export_images(study, export.draft, format, progress)
+            what = export_images.export_images(study, output.draft, format, problems, progress)
         elif format == "prism":
-            export.write_tables(tables)
-            outcome = Outcome(f"Wrote {counted(len(tables), 'table')} for Prism")
+            output.write_tables(results)
+            what = f"{counted(len(results) - 1, 'table')} for Prism, listed in prism_tables.csv,"
         else:
-            outcome = _export_tables(study, export, format, progress)
-    summary = f"{outcome.summary} to {out / export_images.FORMATS.get(format, '')}."
-    if format in ("csv", "xlsx") and study.rounds.open():
-        summary += " Ratings of the open round follow once it is unblinded."
-    return Outcome(summary + export.remark, outcome.problems)
+            progress(0, "Reading the study")
+            tables = _consistent_tables(study) | results
+            if format == "xlsx":
+                write_xlsx(output.draft / "points.xlsx", tables, progress)
+            else:
+                output.write_tables(tables)
+            points = counted(len(tables["points"]), "accepted point")
+            what = f"{points} and {len(tables) - 1} more tables"
+            if study.rounds.open():
+                notes.append("Ratings of the open round follow once it is unblinded.")
+    summary = f"Wrote {what} to {out / export_images.FORMATS.get(format, '')}."
+    return Outcome(" ".join([summary, *notes]) + output.remark, problems)
 
 
 def point_table(study: Study, points: Iterable[Point]) -> pd.DataFrame:
@@ -66,10 +77,10 @@ def point_table(study: Study, points: Iterable[Point]) -> pd.DataFrame:
     return pd.concat([table.astype(dict.fromkeys(FLAGS, bool)), extras], axis=1)
 
 
-def image_table(study: Study) -> pd.DataFrame:
+def image_table(study: Study, points: Iterable[Point] | None = None) -> pd.DataFrame:
     """Counts by image. A count that was not made is missing, not zero."""
     tallies, rule = study.tallies(), study.rule()
-    counts = Counter(point.image_id for point in study.points() if point.is_counted)
+    counts = Counter(point.image_id for point in points or study.points() if point.is_counted)
     rows = []
     for image in study.images():
         tally = tallies.get(image.id, Tally())
@@ -91,19 +102,34 @@ def image_table(study: Study) -> pd.DataFrame:
     return table_of(rows, columns).astype({"reviewed_count": "Int64", "automatic_count": "Int64"})
 
 
-def _export_tables(study: Study, export: Output, format: str, progress: Progress) -> Outcome:
-    progress(0, "Reading the study")
-    # A snapshot keeps others from saving, so it is taken only if they got in between.
+def _result_tables(
+    study: Study, format: str, notes: list[str], problems: list[str], progress: Progress
+) -> dict[str, pd.DataFrame]:
+    if not any(image.animal for image in study.images()):
+        if format == "prism":
+            raise InputError(f"{study.folder}: has no animals yet; name them in the Study dock")
+        return {}
+    is_untraced = study.kind is Kind.SPINES and not (study.rule().model or study.records(Dendrite))
+    if is_untraced:
+        notes.append("For densities and the other measures by animal, analyse the study first.")
+        if format == "xlsx":
+            return {}
+    # The analyses are slow to import, and the other formats do without them.
+    from napari_pnn.workflows.export import results
+
+    if format == "xlsx":
+        return results.sheets(study, notes, problems, progress)
+    analyses = {} if is_untraced else results.current(study, problems, progress)
+    return results.prism_files(study, list(analyses.values()), image_table(study))
+
+
+def _consistent_tables(study: Study) -> dict[str, pd.DataFrame]:
+    """A snapshot keeps others from saving, so it is taken only if they got in between."""
     revision, tables = study.history.revision, _tables(study)
     if study.history.revision != revision:
         with study.snapshot():
-            tables = _tables(study)
-    if format == "xlsx":
-        write_xlsx(export.draft / "points.xlsx", tables, progress)
-    else:
-        export.write_tables(tables)
-    points = counted(len(tables["points"]), "accepted point")
-    return Outcome(f"Wrote {points} and {len(tables) - 1} more tables")
+            return _tables(study)
+    return tables
 
 
 def _tables(study: Study) -> dict[str, pd.DataFrame]:
@@ -116,7 +142,7 @@ def _tables(study: Study) -> dict[str, pd.DataFrame]:
         "rejected": point_table(study, (p for p in points if p.status == Status.REJECTED)),
         **({"cells": point_table(study, cells)} if cells else {}),
         "imported": table_of_positions(study.images(), labels, ("source", "row", "point_id")),
-        "images": image_table(study),
+        "images": image_table(study, points),
         "log": pd.DataFrame(study.history.entries()),
         **rating_tables(study),
     }

@@ -21,7 +21,7 @@ from napari_pnn.progress import Progress, track
 from napari_pnn.study.records import REGION, Image, Kind, Point, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.images import load_stack
-from napari_pnn.workflows.common.outcome import Outcome, counted, noting
+from napari_pnn.workflows.common.outcome import counted, noting
 from napari_pnn.workflows.labels.names import file_stems, plane_stem
 from napari_pnn.workflows.labels.placement import MARK_UM
 from napari_pnn.workflows.labels.planes import stack_layout
@@ -41,8 +41,10 @@ class _Job:
     classes: list[str]
 
 
-def export_images(study: Study, folder: Path, format: str, progress: Progress) -> Outcome:
-    """An image that cannot be read is reported, and does not stop the rest."""
+def export_images(
+    study: Study, folder: Path, format: str, problems: list[str], progress: Progress
+) -> str:
+    """Says what was written. An image that cannot be read is noted, and does not stop the rest."""
     accepted = defaultdict(list)
     for point in study.points():
         if point.status == Status.ACCEPTED:
@@ -61,7 +63,7 @@ def export_images(study: Study, folder: Path, format: str, progress: Progress) -
     write = {"imagej": _rois, "qupath": _geojson, "voc": _voc, "yolo": _yolo, "png": _overlay}[
         format
     ]
-    problems, written = list[str](), []
+    written = []
     for image in track(images, progress, "Exporting"):
         with noting(problems):
             write(_Job(study, image, accepted[image.id], folder, stems[image.id], classes))
@@ -69,8 +71,7 @@ def export_images(study: Study, folder: Path, format: str, progress: Progress) -
     if format == "yolo":
         _write_text(folder / boxes.CLASSES_FILE, "".join(f"{name}\n" for name in classes))
         _write_text(folder / "data.yaml", f"train: images\nnames: {json.dumps(classes)}\n")
-    what = f"{counted(sum(written), 'accepted point')} of {counted(len(written), 'image')}"
-    return Outcome(f"Wrote {what}", problems)
+    return f"{counted(sum(written), 'accepted point')} of {counted(len(written), 'image')}"
 
 
 def _rois(job: _Job) -> None:
