@@ -14,7 +14,9 @@ nav:
   - How to:
       - how-to/studies.md
       - how-to/open-images.md
+      - how-to/import.md
       - how-to/compare-groups.md
+      - how-to/export.md
       - how-to/teach.md
       - how-to/days.md
       - how-to/count-nets.md
@@ -29,6 +31,7 @@ nav:
   - Reference:
       - reference/image-formats.md
       - reference/label-formats.md
+      - reference/tables.md
       - reference/model-spines.md
       - reference/model-nets.md
       - reference/commands.md

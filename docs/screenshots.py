@@ -18,6 +18,8 @@ from qtpy.QtWidgets import QFileDialog
 
 from napari_pnn import make_demo
 from napari_pnn.simulation.dendrites import simulate_dendrites
+from napari_pnn.ui.exchange.buttons import ask_to_export
+from napari_pnn.ui.exchange.import_dialog import ImportDialog
 from napari_pnn.ui.shell.docks import NETS, RATING, SPINES, STUDY
 from tests.ui.driver import Driver
 
@@ -30,6 +32,18 @@ def spines(w, out):
     w.panel((SPINES, "Dendrites"))
     w.viewer.reset_view()
     w.screenshot(out / "dendrites.png")
+
+
+def exchange(w, out):
+    (labels,) = w.workspace.study.folder.parent.glob("images/spines/*labels.csv")
+    ImportDialog(w.workspace, labels).open()
+    w.settle()
+    w.dialog().grab().save(str(out / "import.png"))
+    w.answer("Cancel")
+    ask_to_export(w.panel(SPINES))
+    w.settle()
+    w.dialog().grab().save(str(out / "export.png"))
+    w.answer("Cancel")
 
 
 def nets(w, out):
@@ -80,7 +94,7 @@ def main(scratch, out):
     demo = make_demo(scratch)
     out.mkdir(exist_ok=True)
     studies(scratch / "new", out)
-    for study, tour in [(demo.spines, spines), (demo.nets, nets)]:
+    for study, tour in [(demo.spines, spines), (demo.spines, exchange), (demo.nets, nets)]:
         w = Driver(QtBot(None), [study])
         tour(w, out)
         w.close()

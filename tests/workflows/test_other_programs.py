@@ -22,6 +22,7 @@ from napari_pnn.formats.swc import read_swc
 from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.study.records import REGION
 from napari_pnn.workflows.spines.swc_files import export_swc, import_swc
+from tests.formats.makers import write_imaris
 
 POINTS = [(0, 30, 12), (5, 61, 40)]
 BRIGHT_PLANE = 3
@@ -85,6 +86,15 @@ TABLES = {
 @pytest.mark.parametrize("program", TABLES)
 def test_a_programs_table_needs_no_question(study, program):
     assert imported(study, TABLES[program]) == POINTS
+
+
+def test_imaris_counts_from_the_stage_position_in_its_own_file(tmp_path):
+    (tmp_path / "images").mkdir()
+    write_imaris(tmp_path / "images/a.ims", np.ones((1, 6, 1, 80, 120), np.uint8), (0.5, 0.2, 0.2))
+    new_study(tmp_path / "study", tmp_path / "images", "spines")
+    table = "Position X,Position Y,Position Z,Unit\n-4.5,-0.9,-6.75,um\n1.1,5.3,-4.25,um"
+    with Study(tmp_path / "study") as study:
+        assert imported(study, table) == POINTS  # the file has its corner at -7 µm
 
 
 def test_real_imaris_statistics_give_their_spines(shared):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -19,7 +20,6 @@ from napari_pnn.errors import InputError
 from napari_pnn.formats import workbooks
 from napari_pnn.formats.access import read_whole
 from napari_pnn.formats.atomic import replacing
-from napari_pnn.formats.numerals import decimal_marks, parse_number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +34,10 @@ _IMAGE_FILE = re.compile(r".+\.(tiff?|png|jpe?g|czi|lif|lsm|nd2|oi[bfr]|ims)", r
 
 _HEADER_WITHIN_ROWS = 50
 _NO_NUMBER = frozenset(["", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "-", "–"])
+_PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_EITHER_WAY = re.compile(r"[+−-]?[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED = re.compile(r"[+−-]?[1-9]\d{0,2}([.,\s'’])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
+_TO_PLAIN = str.maketrans(",−", ".-")
 _UNIT_SPELLINGS = {
     "um": re.compile(r"(?<=_)(\u03bcm|microns?|micromet(er|re)s?)$"),
     "px": re.compile(r"(?<=_)pixels?$"),
@@ -94,7 +98,7 @@ class Table:
         for key, cells, column in zip(keys, columns, numbers, strict=True):
             for line, cell in zip(self.lines, cells, strict=True):
                 try:
-                    column.append(None if cell in _NO_NUMBER else parse_number(cell, mark))
+                    column.append(None if cell in _NO_NUMBER else _parse_number(cell, mark))
                 except ValueError as error:
                     raise self.error(line, f"{key} {cell!r} {error}") from None
         return numbers
@@ -116,7 +120,7 @@ class Table:
     def _decimal_mark(self, columns: list[list[str]]) -> str | None:
         if not any("," in "".join(cells) for cells in columns):
             return "."
-        marks = decimal_marks(chain(*columns))
+        marks = _decimal_marks(chain(*columns))
         if not marks and self.separator == ";":  # Excel's separator where the comma is decimal.
             return ","
         return marks.pop() if len(marks) == 1 else None
@@ -262,3 +266,39 @@ def _key(heading: str) -> str:
     for unit, spelling in _UNIT_SPELLINGS.items():
         key = spelling.sub(unit, key)
     return key
+
+
+def _decimal_marks(texts: Iterable[str]) -> set[str]:
+    """The marks, of "." and ",", that some of these texts can only have as a decimal mark."""
+    settled = "".join(_ungrouped(text) for text in texts)
+    return {mark for mark in ".," if mark in settled}
+
+
+def _parse_number(text: str, decimal_mark: str | None) -> float:
+    """A finite number, or ValueError with the cause.
+
+    `decimal_mark` is that of the whole table, if it has just one. It decides what 1,234 means.
+    """
+    is_plain = decimal_mark == "." and _PLAIN.fullmatch(text)
+    number = float(text if is_plain else _made_plain(text, decimal_mark))
+    if not math.isfinite(number):
+        raise ValueError("is too large a number")
+    return number
+
+
+def _made_plain(text: str, decimal_mark: str | None) -> str:
+    either = _EITHER_WAY.fullmatch(text)
+    if either and either[1] != decimal_mark:
+        raise ValueError(
+            f"may mean {text.replace(',', '.')} or {text.replace(either[1], '')}; "
+            "save the table with decimal points and no thousands separators"
+        )
+    plain = (text if either else _ungrouped(text)).translate(_TO_PLAIN)
+    if not _PLAIN.fullmatch(plain):
+        raise ValueError("is not a number")
+    return plain
+
+
+def _ungrouped(text: str) -> str:
+    grouped = _GROUPED.fullmatch(text)
+    return text.replace(grouped[1], "") if grouped else text

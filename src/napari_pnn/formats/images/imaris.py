@@ -22,6 +22,14 @@ def open_imaris(path: Path) -> Iterator[list[Source]]:
         yield [_source(path, file)] if "DataSet" in file else []
 
 
+def corner_um(path: Path) -> tuple[float, ...]:
+    """The z, y, x on the stage of the image's corner, from which Imaris's positions count."""
+    with h5py.File(path, "r", locking=False) as file:
+        image = _texts(file.get("DataSetInfo/Image"))
+    unit_um = microns(1, image.get("Unit", "um")) or 1
+    return tuple(float(image.get(f"ExtMin{n}", 0)) * unit_um for n in "210")
+
+
 def _source(path: Path, file: h5py.File) -> Source:
     stored = [file[f"DataSet/ResolutionLevel {n}"] for n in range(_count(file["DataSet"], "Res"))]
     planes, height, width = _size(stored[0])

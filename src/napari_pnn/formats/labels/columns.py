@@ -164,7 +164,7 @@ def _read(table: Table, dialect: Dialect, choices: Choices, file: LabelFile) -> 
         label = Label(line, image or None, z, y * factor, x * factor, units, z_units, score, status)
         label.sheet, label.tag = table.sheet, as_tag(tag) if dialect.program else tag
         label.from_corner = dialect.from_corner
-        label.z_from_corner = dialect.from_corner and z_units == "um"
+        label.from_stage = dialect.program == "Imaris" and units == "um"
         label.time = None if time is None else int(time) - dialect.first_time
         label.flags = tuple(
             f for f, cell in zip(FLAGS, answers, strict=True) if cell.lower() in _YES

@@ -51,7 +51,7 @@ class Label:
     excluded: str = ""
     extras: dict[str, str] = field(default_factory=dict)
     sheet: str = ""
-    z_from_corner: bool = False
+    from_stage: bool = False  # as in Imaris: z too is from the corner, which need not lie at 0
     may_be_centroid: bool = False  # and so `from_corner`, unless its file has only whole pixels
     from_fijis_origin: bool = False  # which Image > Properties can move away from the corner
     outline: np.ndarray | None = None  # y, x in pixel centres, where the point is an area's centre

@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QComboBox, QLineEdit, QPushButton, QSpinBox
 from napari_pnn.formats.portable_round import SUFFIX
 from napari_pnn.study.ratings import Rater, Round, Scope
 from napari_pnn.study.records import Kind
-from napari_pnn.ui.exchange.buttons import ask_to_export
+from napari_pnn.ui.exchange.buttons import TABLE_FORMATS, ask_to_export
 from napari_pnn.ui.rating.rater_page import GalleriesPanel, OneNetPanel
 from napari_pnn.ui.rating.rating_view import RatingView
 from napari_pnn.ui.shell import questions
@@ -67,7 +67,7 @@ class NewRoundPanel(Panel):
         self._start = self.button("Start a blind round", self._start_round)
         self.row(self._start)
         self._results = self.button("Show results", self._show_results)
-        self._export = self.button("Export ratings…", lambda: ask_to_export(self))
+        self._export = self.button("Export ratings…", lambda: ask_to_export(self, TABLE_FORMATS))
         self.row(self._results, self._export)
         self.heading("Were you sent nets to rate?")
         self.row(_open_file_button(self))

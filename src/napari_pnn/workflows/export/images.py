@@ -20,7 +20,7 @@ from napari_pnn.formats.labels.imagej import write_rois
 from napari_pnn.progress import Progress, track
 from napari_pnn.study.records import REGION, Image, Kind, Point, Status
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.cohort.images import load_stack
+from napari_pnn.workflows.cohort.images import load_stack, read_as_recorded
 from napari_pnn.workflows.common.outcome import counted, noting
 from napari_pnn.workflows.labels.names import file_stems, plane_stem
 from napari_pnn.workflows.labels.placement import MARK_UM
@@ -110,7 +110,7 @@ def _yolo(job: _Job) -> None:
 
 def _planes(job: _Job) -> Iterator[tuple[str, np.ndarray, list[boxes.Box]]]:
     """Each plane that has points, in 8 bits. Its neighbours show the same spines, unlabelled."""
-    image, stack = job.image, load_stack(job.study, job.image)
+    image, stack = job.image, read_as_recorded(job.study.file_of(job.image), job.image)
     side, shape = MARK_UM[job.study.kind] / image.pixel_um, (image.height, image.width)
     by_plane = defaultdict(list)
     for point in job.points:

@@ -16,6 +16,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from napari_pnn.errors import InputError, MissingChoiceError
+from napari_pnn.formats.images.readers import blaming
 from napari_pnn.formats.labels import Choices, Label, LabelFile, find_label_files, read_label_file
 from napari_pnn.formats.labels.imagej import origin_px
 from napari_pnn.formats.tables import place
@@ -95,9 +96,8 @@ class _Placer:
         self._wanted = self._finder.named(wanted).image if wanted else None
         self._folder = folder
         self._kind = study.kind
-        self._origin: Callable[[int], tuple[float, float]] = cache(
-            lambda image_id: origin_px(study.file_of(study.image(image_id)))
-        )
+        self._file: Callable[[int], Path] = cache(lambda key: study.file_of(study.image(key)))
+        self._fijis_origin_px, self._stage_um = cache(origin_px), cache(_stage_um)
         self._layout: Callable[[int], StackLayout] = cache(
             lambda image_id: stack_layout(study, study.image(image_id))
         )
@@ -124,6 +124,9 @@ class _Placer:
             labels = self._without_regions(file, labels, target.image)
             self._settle_centroids(labels, target.image)
             for label in labels:
+                if label.from_stage:
+                    z, y, x = self._stage_um(self._file(target.image.id))
+                    label.z, label.y, label.x = label.z and label.z - z, label.y - y, label.x - x
                 if target.image.planes_from == "time" and label.time is not None:
                     label.z, label.z_units, label.time = label.time, "plane", None
                 try:
@@ -224,7 +227,9 @@ class _Placer:
         if label.units == "fraction":
             y, x = y * image.height, x * image.width
         elif label.units == "um":
-            top, left = self._origin(image.id) if label.from_fijis_origin else (0, 0)
+            top, left = (
+                self._fijis_origin_px(self._file(image.id)) if label.from_fijis_origin else (0, 0)
+            )
             y, x = y / (image.pixel_um * image.aspect) + top, x / image.pixel_um + left
         return y - 0.5 * label.from_corner, x - 0.5 * label.from_corner
 
@@ -235,7 +240,7 @@ class _Placer:
         if not image.contains(position):
             size = f"{image.width} × {image.height} px" + f", {image.planes} planes" * (z != 0)
             raise InputError(
-                f"the point lies outside {image.name} ({size})" + _STAGE * label.z_from_corner
+                f"the point lies outside {image.name} ({size})" + _STAGE * label.from_stage
             )
         known = {"animal": image.animal, "group": image.group, **image.extras}
         return Point.at(
@@ -259,13 +264,23 @@ class _Placer:
                 raise InputError(f"slice {label.z + 1:g} lies outside {image.name}")
         if time is not None and time != image.time:
             raise InputError(f"it is at time point {time + 1}, and {image.name} is not")
-        if z and image.planes == 1 and (label.z_from_corner or layout().planes > 1):
+        if z and image.planes == 1 and (label.from_stage or layout().planes > 1):
             return 0.0  # half a plane's depth, or a stack of which the study sees one plane
         if z and label.z_units == "um":
             if image.z_um is None:
                 raise InputError(f"its z is in µm, and the z step of {image.name} is unknown")
-            return z / image.z_um - 0.5 * label.z_from_corner
+            return z / image.z_um - 0.5 * label.from_stage
         return z
+
+
+def _stage_um(file: Path) -> tuple[float, ...]:
+    """Where Imaris has an image's corner, which only its own files say."""
+    if file.suffix.lower() != ".ims":
+        return 0, 0, 0
+    from napari_pnn.formats.images.imaris import corner_um
+
+    with blaming(file):
+        return corner_um(file)
 
 
 def _one_for_each_object(labels: list[Label]) -> list[Label]:
