@@ -3,9 +3,12 @@ from .errors import MissingChoiceError as MissingChoiceError
 from .study.store import Study as Study
 from .workflows.cohort.contrast import set_contrast as set_contrast
 from .workflows.cohort.images import ReadOptions as ReadOptions
+from .workflows.cohort.name_parts import assign_from_folders as assign_from_folders
 from .workflows.cohort.name_parts import assign_from_names as assign_from_names
 from .workflows.cohort.relinking import relink as relink
+from .workflows.cohort.studies import add_images as add_images
 from .workflows.cohort.studies import new_study as new_study
+from .workflows.cohort.studies import remove_images as remove_images
 from .workflows.common.outcome import Outcome as Outcome
 from .workflows.common.parallel import on_cluster as on_cluster
 from .workflows.demo import make_demo as make_demo

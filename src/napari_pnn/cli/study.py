@@ -1,10 +1,8 @@
 """The commands that look at images and make a study of them."""
 
 import json
-import re
-from argparse import Action, ArgumentParser, Namespace
+from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 import napari_pnn as api
 from napari_pnn.calibration import is_plausible
@@ -13,13 +11,6 @@ from napari_pnn.progress import Progress
 from napari_pnn.workflows.common.outcome import Outcome
 
 _LEVELS = "what each level of folders is, from the top: group, animal, skip or a column of your own"
-
-
-class _Levels(Action):
-    """`group animal`, `group/animal` and `group,animal` say the same."""
-
-    def __call__(self, _: ArgumentParser, args: Namespace, words: Any, __: Any = None) -> None:  # type: ignore[override]
-        args.levels = re.split("[/,]", "/".join(word.strip("/,") for word in words))
 
 
 def register(commands: options.Commands) -> None:
@@ -40,19 +31,19 @@ def register(commands: options.Commands) -> None:
     parser.add_argument(
         "--stack", action="store_true", help="the numbered files of each folder are a z-stack"
     )
-    parser.add_argument("--levels", metavar="LEVEL", nargs="+", action=_Levels, help=_LEVELS)
+    parser.add_argument("--levels", metavar="LEVEL", nargs="+", help=_LEVELS)
     options.add_read_options(parser)
     parser.add_argument("--cell-channel", metavar="C", help="in fields, the stain of the cells")
 
     parser = options.add_command(commands, "levels", _levels)
     options.add_study(parser)
-    parser.add_argument("levels", metavar="LEVEL", nargs="+", action=_Levels, help=_LEVELS)
+    parser.add_argument("levels", metavar="LEVEL", nargs="+", help=_LEVELS)
 
     parser = options.add_command(commands, "add", _add)
     options.add_study(parser)
     about = "only these, even if they were removed"
     parser.add_argument("files", metavar="FILE", type=Path, nargs="*", help=about)
-    parser.add_argument("--levels", metavar="LEVEL", nargs="+", action=_Levels, help=_LEVELS)
+    parser.add_argument("--levels", metavar="LEVEL", nargs="+", help=_LEVELS)
     options.add_read_options(parser)
 
     parser = options.add_command(commands, "remove", _remove)
@@ -108,27 +99,21 @@ def _new(args: Namespace, progress: Progress) -> Outcome:
 
 def _levels(args: Namespace, progress: Progress) -> Outcome:
     """Say what each level of a study's folders is, to fill in animals and groups."""
-    from napari_pnn.workflows.cohort.name_parts import assign_from_folders
-
     with api.Study(args.study) as study:
-        return assign_from_folders(study, args.levels)
+        return api.assign_from_folders(study, args.levels)
 
 
 def _add(args: Namespace, progress: Progress) -> Outcome:
     """Add the images that are new in a study's image folder."""
-    from napari_pnn.workflows.cohort.studies import add_images
-
     with api.Study(args.study) as study:
         read = options.read_options(args)
-        return add_images(study, args.files, options=read, progress=progress)
+        return api.add_images(study, args.files, options=read, progress=progress)
 
 
 def _remove(args: Namespace, progress: Progress) -> Outcome:
     """Remove images from a study. Their files stay, and `add` brings back all their points."""
-    from napari_pnn.workflows.cohort.studies import remove_images
-
     with api.Study(args.study) as study:
-        return remove_images(study, args.images)
+        return api.remove_images(study, args.images)
 
 
 def _relink(args: Namespace, progress: Progress) -> Outcome:

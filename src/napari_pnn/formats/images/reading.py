@@ -252,7 +252,7 @@ def _on_demand(
 
 
 def _sizes(source: Source) -> list[tuple[int, int]]:
-    return [(one.height, one.width) for one in source.levels or [source]]
+    return [(one.height, one.width) for one in source.levels] or [(source.height, source.width)]
 
 
 def _slice(side: range) -> slice:

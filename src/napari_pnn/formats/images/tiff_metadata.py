@@ -15,7 +15,10 @@ from napari_pnn.formats.images.units import microns
 # Fiji turns a dpi tag into a calibration in inches or cm. Even 4,800 dpi is coarser than this.
 _PAPER_UNITS = ("inch", "cm")
 _FINEST_PAPER_UM = 5.0
-_RESOLUTION_UNITS = {tifffile.RESUNIT.INCH: "inch", tifffile.RESUNIT.CENTIMETER: "cm"}
+_RESOLUTION_UNITS: dict[int, str] = {
+    tifffile.RESUNIT.INCH: "inch",
+    tifffile.RESUNIT.CENTIMETER: "cm",
+}
 _TIFFFILE_IMAGEJ_VERSION = "1.11a"
 
 
@@ -60,7 +63,8 @@ def imagej_metadata(fields: Mapping[str, Any], page: tifffile.TiffPage) -> Metad
     unit = str(fields.get("unit", "pixel"))
     if unit == "um" and page.resolutionunit == tifffile.RESUNIT.CENTIMETER:
         # Micro-Manager writes this, and ImageJ then believes the tag.
-        sizes = Metadata(*(microns(_pixel_size(page, f"{a}Resolution"), "cm") for a in "XY"))
+        x_um, y_um = (microns(_pixel_size(page, f"{axis}Resolution"), "cm") for axis in "XY")
+        sizes = Metadata(x_um, y_um)
     else:
         sizes = resolution_metadata(page, unit, str(fields.get("yunit", "")))
     z_unit = str(fields.get("zunit", unit))

@@ -70,6 +70,7 @@ def source_of_pages(
         raise InputError(f"{path}: is part of an image whose file {lost[0].name} is missing")
     first_file, first_number = pages[times[0], zs[0], channels[0]]
     first = find(first_file, first_number).keyframe
+    assert first is not None
     check_claimed_size(first_file, first.nbytes)
     is_rgb = first.photometric in COLOUR
 
@@ -104,6 +105,7 @@ def source_of_pages(
 def read_part(page: Page, rows: slice, columns: slice) -> np.ndarray:
     """As (separate samples, depth, Y, X, samples), decoding only the strips or tiles needed."""
     layout, handle = page.keyframe, page.parent.filehandle
+    assert layout is not None
     separate, depth, height, width, samples = layout.shaped
     size = rows.stop - rows.start, columns.stop - columns.start
     if size == (height, width) or depth > 1:

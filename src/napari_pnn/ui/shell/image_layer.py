@@ -211,7 +211,7 @@ def load_image(file: Path, image: Image) -> Loaded:
     stride = max(1, max(smallest.shape[1:]) // 256)
     planes = np.unique(np.linspace(0, image.planes - 1, _MOST_PLANES_SAMPLED).astype(int)).tolist()
     samples = np.array([smallest[z, ::stride, ::stride] for z in planes], np.float32)
-    low, high = limits = display_range(np.vstack(samples))
+    low, high = limits = display_range(np.concatenate(samples))
     # Light that is in focus is the most unevenly spread.
     spread = np.nan_to_num(samples, nan=low).clip(low, high).std(axis=(1, 2))
     return Loaded(stack, limits, planes[spread.argmax()], shown)

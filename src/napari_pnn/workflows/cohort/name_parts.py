@@ -51,6 +51,9 @@ def settle_levels(
     shown = "; ".join(f"{level} = {names}" for level, names in enumerate(listings, start=1))
     depth = f"{folder}: the images lie {counted(len(listings), 'folder')} deep"
     if given is not None:
+        # `group animal`, `group/animal` and `group,animal` say the same.
+        words = given.split() if isinstance(given, str) else given
+        given = [level for word in words for level in re.split("[/,]", word.strip("/,"))]
         if len(given) != len(listings):
             where = f"{depth} ({shown})" if listings else f"{folder}: has no folders of images"
             raise InputError(f"{where}, but the levels given are: {' '.join(given)}")
