@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, fields
@@ -25,6 +26,7 @@ from napari_pnn.study.records import (
     Kind,
     Point,
     Position,
+    Record,
     Role,
     Shape,
 )
@@ -229,6 +231,12 @@ class Study:
             is_on_images = any(field.name == "image_id" for field in fields(kind))
             return self._select(kind, f"WHERE {_NOT_REMOVED} " * is_on_images + "ORDER BY id")
         return self._select(kind, "WHERE image_id = ? ORDER BY id", image.id)
+
+    def count_by_image(self, kind: type[Record], **values: object) -> Counter[int]:
+        """How many records of a kind have these values, without the cost of reading them."""
+        matching = " AND ".join(f'"{column}" = ?' for column in values)
+        sql = f"SELECT image_id, count(*) FROM {kind.table} WHERE {matching} GROUP BY image_id"
+        return Counter(dict(map(tuple, self._database.query(sql, *values.values()))))
 
     def tallies(self, image: Image | None = None, role: Role = Role.PRIMARY) -> dict[int, Tally]:
         """By image id; images without points are left out."""

@@ -49,6 +49,7 @@ class Tagger(QObject):
                 tags.tag_points(study, points, tags.next_tag(study, points))
 
     def toggle_exclusion(self) -> None:
+        self._main_window.image.resume()
         # Where the image cannot be read, no point can be selected, and all of them are meant.
         is_lost = self._main_window.image.layer is None
         accepted = [

@@ -86,6 +86,7 @@ class ImageLayer(QObject):
         self._reader = ThreadPoolExecutor(1)
         self._loads: dict[_Request, Future[Loaded]] = {}
         self._wanted: _Request | None = None
+        self._is_postponed = False
         self._looks: dict[tuple[Path, str, bool], dict[str, Any]] = {}
         self._looks_key: tuple[Path, str, bool] | None = None
         self._arrived.connect(self._show, Qt.ConnectionType.QueuedConnection)
@@ -94,10 +95,20 @@ class ImageLayer(QObject):
         workspace.changed.connect(self._follow)
 
     def restore(self) -> None:
-        """Show the image again if the user has deleted its layer."""
+        """Show the image again if the user has deleted its layer, or if it was postponed."""
+        self.resume()
         if self.layer is not None and self.layer not in self._viewer.layers:
             self._wanted = None
             self._follow()
+
+    def postpone(self) -> None:
+        """While the canvas is covered, further images get no layers, which are slow to make."""
+        self._is_postponed = True
+
+    def resume(self) -> None:
+        if self._is_postponed:
+            self._is_postponed = False
+            self._show()
 
     def read(self, image: Image) -> Future[Loaded]:
         """Any image's pixels. They are at hand if it is the next to be shown."""
@@ -134,6 +145,8 @@ class ImageLayer(QObject):
         return self._loads.get(request) or self._reader.submit(load_image, request[0], image)
 
     def _show(self) -> None:
+        if self._is_postponed:
+            return
         image, study = self._workspace.image, self._workspace.study
         load = self._loads.get(self._wanted) if self._wanted else None
         # A load that the user has moved on from also ends up here.

@@ -10,27 +10,32 @@ from napari_pnn.ui.review.page import ReviewPage
 from napari_pnn.ui.shell.keys import Key, bind
 from napari_pnn.ui.spines.dendrite_editor import DendriteEditor
 from napari_pnn.ui.spines.strip_review import StripReview
+from napari_pnn.workflows.cohort.contrast import set_contrast
 from napari_pnn.workflows.common.outcome import counted
 from napari_pnn.workflows.points import review
 from napari_pnn.workflows.spines.layout import without_z_step
+from napari_pnn.workflows.spines.strips import dendrites_to_review
 
 
 class SpineReviewPage(ReviewPage):
     def build_detect(self) -> None:
         super().build_detect()
         tip = "Bumps that the image cannot tell from the shaft. It holds for the whole study"
-        self._over_shaft = self.switch("Count spines over the shaft", False, self._count_over, tip)
-        self.row(self._over_shaft)
+        self._over_shaft = self.switch("Count over the shaft", False, self._count_over, tip)
+        tip = (
+            "For Golgi stains. It is recognised from the image; a change holds for the whole study"
+        )
+        self._dark = self.switch("Dark on light", False, self._set_dark, tip)
+        self.row(self._over_shaft, self._dark)
         self.row(LearningBar(self, Role.PRIMARY))
 
     def build_views(self) -> None:
         self.strips = strips = self.main_window.part(StripReview)
+        self._to_review = 0
         tip = "One dendrite at a time, straightened"
         with self.view(strips, self.button("Dendrite", self._show_strip, Key.STRIP, tip)):
             self._about = self.label()
-            self._accept_dendrite = self.button(
-                "Accept dendrite", strips.accept_and_go_on, Key.ACCEPT_AND_GO_ON
-            )
+            self._accept_dendrite = self.button("", strips.accept_and_go_on)
             self.row(self._accept_dendrite)
             self.row(
                 self.button("Previous", lambda: strips.step(-1), Key.PREVIOUS_DENDRITE),
@@ -74,8 +79,11 @@ class SpineReviewPage(ReviewPage):
         self._show_strip()
 
     def refresh(self) -> None:
-        assert self.workspace.study is not None
-        self._over_shaft.setChecked(self.workspace.study.settings.count_over_shaft)
+        study, image = self.workspace.study, self.workspace.image
+        assert study is not None
+        self._over_shaft.setChecked(study.settings.count_over_shaft)
+        self._dark.setChecked(bool(image and image.dark_on_light))
+        self._to_review = sum(dendrites_to_review(study, self.workspace.images).values())
         super().refresh()
 
     def refresh_points(self) -> None:
@@ -83,15 +91,18 @@ class SpineReviewPage(ReviewPage):
         if shown := strips.shown:
             layout, dendrite = shown.layout, shown.dendrite
             is_complete = layout.is_complete(dendrite)
-            facts = [counted(sum(map(shown.counts, shown.points)), "spine")]
-            if not without_z_step([layout.image]):
-                facts.append(f"{layout.centrelines[layout.index(dendrite)].length_um:.0f} µm")
+            count = sum(map(shown.counts, shown.points))
+            facts = counted(count, "spine")
+            length_um = layout.centrelines[layout.index(dendrite)].length_um
+            if length_um and not without_z_step([layout.image]):
+                facts += f" on {length_um:.0f} µm, {count / length_um:.2f} per µm"
             part = f", part {strips.part + 1} of {strips.parts}" * (strips.parts > 1)
-            done = sum(map(layout.is_complete, layout.dendrites))
             self._about.setText(
-                f"Dendrite {dendrite.number}{part}{' ✓' * is_complete}: {' on '.join(facts)}\n"
-                f"{done} of {len(layout.dendrites)} complete in this image"
+                f"Dendrite {dendrite.number}{part}{' ✓' * is_complete}: {facts}\n"
+                f"Left in the study: {counted(self._to_review, 'dendrite')}"
             )
+            action = "Next to review" if is_complete and not shown.undecided else "Accept dendrite"
+            self._accept_dendrite.setText(f"{action} ({Key.ACCEPT_AND_GO_ON.label})")
             self._accept_dendrite.setEnabled(strips.is_ready)
             self._reopen.setVisible(is_complete)
         super().refresh_points()
@@ -100,8 +111,7 @@ class SpineReviewPage(ReviewPage):
         shown = self.strips.shown
         if shown is None or not self.points.stored:
             return super().next_step(image, undecided)
-        is_done = shown.layout.is_complete(shown.dendrite) and not self.strips.has_next
-        return self.last_step if is_done else self._accept_dendrite
+        return self._accept_dendrite if self._to_review else self.last_step
 
     def _show_strip(self) -> None:
         self.strips.enter()
@@ -110,6 +120,10 @@ class SpineReviewPage(ReviewPage):
     def _count_over(self, counts: bool) -> None:
         with self.workspace.editing() as study:
             review.count_over_shaft(study, counts)
+
+    def _set_dark(self, is_dark_on_light: bool) -> None:
+        with self.workspace.editing() as study:
+            set_contrast(study, is_dark_on_light)
 
     def _show_results(self) -> None:
         if self.workspace.is_masked:

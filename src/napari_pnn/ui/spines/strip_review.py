@@ -64,8 +64,6 @@ class StripReview(ReviewView):
         super().__init__(main_window.workspace.window, visible=False)
         self.shown: StraightDendrite | None = None
         self.part = 0
-        self.has_next = True
-        """Whether another dendrite of the study awaits review."""
         self.is_wanted = True
         """False while the user has asked for the stack."""
         self.strip, self.close_up, self._legend = StripView(), CloseUp(_HOW_TO), Legend()
@@ -100,7 +98,7 @@ class StripReview(ReviewView):
         for signal in (self._editor.changed, self._points.drawn, self._seeing.changed):
             signal.connect(self._follow)
         self._points.selection_changed.connect(self._draw_marks)
-        self._stage.changed.connect(lambda: self.shown and not self.is_shown and self._follow())
+        self._stage.changed.connect(self._on_stage)
 
     @property
     def is_shown(self) -> bool:
@@ -121,6 +119,8 @@ class StripReview(ReviewView):
 
     def enter(self) -> None:
         """With the dendrite of the point that was selected in the stack, if there is one."""
+        if self.is_shown:
+            return
         chosen = self._points.chosen
         self._choose_dendrite_of(chosen)
         self.is_wanted = True
@@ -221,13 +221,14 @@ class StripReview(ReviewView):
         if self._is_moving_on:
             if self._next:
                 self._go_to(*self._next)
-            else:
-                self._workspace.tell("Every dendrite is complete. The results are ready.")
+            elif study := self._workspace.study:
+                self._workspace.tell(strips.closing_remark(study))
             self._is_moving_on = False
             self._follow()
 
     def _go_to(self, layout: Layout, dendrite: Dendrite) -> None:
         if self._workspace.image is None or self._workspace.image.id != layout.image.id:
+            self._main_window.image.postpone()
             self._workspace.show(layout.image.id)
         self._editor.choose(dendrite)
 
@@ -236,6 +237,12 @@ class StripReview(ReviewView):
             for number in layout.assign_points(points[:1]).dendrite.tolist():
                 if number >= 0:
                     self._editor.choose(layout.dendrites[number])
+
+    def _on_stage(self) -> None:
+        if self.shown and not self.is_shown:
+            self._follow()
+        if self._stage.content is None:
+            self._main_window.image.resume()
 
     def _follow(self) -> None:
         if self._is_moving_on:
@@ -308,8 +315,7 @@ class StripReview(ReviewView):
             if other := strips.next_dendrite(study, self._workspace.images, shown):
                 self._load(ahead := self._straighten(*other))
                 keep.append(self._key(ahead))
-            self._loads, self.has_next = {key: self._loads[key] for key in keep}, bool(other)
-            self.changed.emit()
+            self._loads = {key: self._loads[key] for key in keep}
 
     def _stretch(self, part: int) -> tuple[float, float]:
         assert self.shown is not None
@@ -395,6 +401,7 @@ class StripReview(ReviewView):
 
     def _select(self, point_id: int) -> None:
         if placed := self._placed(point_id):
+            self._main_window.image.resume()
             self._reviewer.go_to(placed.point)
 
     def _drag(self, start: Place, now: Place, is_released: bool) -> None:

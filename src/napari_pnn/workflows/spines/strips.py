@@ -12,6 +12,7 @@ from napari_pnn.spines.straightening import DEPTH_UM, HALF_WIDTH_UM, MARGIN_UM, 
 from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.study.records import OVER_SHAFT, Image, Point, Status, as_position
 from napari_pnn.study.store import Study
+from napari_pnn.workflows.common.outcome import counted
 from napari_pnn.workflows.points import review
 from napari_pnn.workflows.spines import editing
 from napari_pnn.workflows.spines.layout import Layout
@@ -133,6 +134,27 @@ def accept_dendrite(study: Study, shown: StraightDendrite) -> None:
     editing.mark_dendrite_complete(study, shown.dendrite, Status.ACCEPTED)
 
 
+def dendrites_to_review(study: Study, images: Sequence[Image]) -> dict[int, int]:
+    """How many there are, by the id of each image that has any."""
+    proposed, accepted = (
+        study.count_by_image(Dendrite, status=status, complete=False)
+        for status in (Status.PROPOSED, Status.ACCEPTED)
+    )
+    counts = proposed + accepted
+    return {one.id: counts[one.id] for one in images if counts[one.id] and not one.complete}
+
+
+def closing_remark(study: Study) -> str:
+    """For when no dendrite awaits review. Images without any have been passed over."""
+    reviewed = study.count_by_image(Dendrite, complete=True)
+    if bare := sum(not (image.complete or reviewed[image.id]) for image in study.images()):
+        return (
+            f"Every dendrite is complete. There is none in {counted(bare, 'image')}: "
+            "detect spines there, or trace one."
+        )
+    return "Every dendrite is complete."
+
+
 def next_dendrite(
     study: Study,
     images: Sequence[Image],
@@ -143,8 +165,7 @@ def next_dendrite(
 ) -> tuple[Layout, Dendrite] | None:
     """Looks once round the images, in the order given. A `step` of -1 goes backwards."""
 
-    def is_wanted(dendrite: Dendrite) -> bool:
-        return dendrite.status != Status.REJECTED and not (skip_complete and dendrite.complete)
+    waiting = dendrites_to_review(study, images)
 
     def of(layout: Layout) -> list[tuple[Layout, Dendrite]]:
         return [(layout, one) for one in sorted(layout.dendrites, key=lambda d: step * d.number)]
@@ -155,7 +176,7 @@ def next_dendrite(
         start = [image.id for image in order].index(after.layout.image.id)
         yield from here[place + 1 :]
         for image in (*order[start + 1 :], *order[:start]):
-            if any(map(is_wanted, study.records(Dendrite, image))):  # quicker than laying it out
+            if image.id in waiting or not skip_complete:
                 yield from of(Layout.of(study, image))
         yield from here[:place]
 
