@@ -16,7 +16,6 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from napari_pnn.errors import InputError, MissingChoiceError
-from napari_pnn.formats.images.readers import blaming
 from napari_pnn.formats.labels import Choices, Label, LabelFile, find_label_files, read_label_file
 from napari_pnn.formats.labels.imagej import origin_px
 from napari_pnn.formats.tables import place
@@ -279,8 +278,10 @@ def _stage_um(file: Path) -> tuple[float, ...]:
         return 0, 0, 0
     from napari_pnn.formats.images.imaris import corner_um
 
-    with blaming(file):
+    try:
         return corner_um(file)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{file}: its stage position cannot be read") from error
 
 
 def _one_for_each_object(labels: list[Label]) -> list[Label]:
