@@ -100,8 +100,8 @@ class StandIn:
             correct_link(self.study, *(spine, partner)[:: day - search.spine.day], is_same=True)
             self.actions["drags to link"] += 1
         else:
-            is_hit = bool(matches([search.position], labels))
-            at = (search.near_miss or search.position) if is_hit else _position(labels.iloc[0])
+            is_hit = bool(matches([shown.offer(search)], labels))
+            at = (search.near_miss or shown.offer(search)) if is_hit else _position(labels.iloc[0])
             self.points[day][track] = review.add_partner(self.study, shown, spine, day, at)
             self.actions["keys for present" if is_hit else "clicks for present"] += 1
             self.offers["present", search.is_found] += 1

@@ -95,11 +95,11 @@ def test_a_dendrite_is_carried_reviewed_and_checked_on_all_days(days, pick, tmp_
         [5, 1, 0, 1],
     ]
 
-    asked = d.view.question
+    plane, _, _ = d.view.shown.offer(d.view.question)
     d.w.press("D")
     d.w.settle()
     assert not d.view.is_shown and d.w.workspace.image.name.endswith("1.tif")
-    assert d.w.viewer.dims.current_step[0] == asked.position[0]
+    assert d.w.viewer.dims.current_step[0] == plane
 
 
 def test_the_days_are_reviewed_blind(days):

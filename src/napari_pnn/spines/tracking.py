@@ -121,7 +121,7 @@ def expected_places(
     return moved_um + weights @ shifts / (weights.sum(axis=1, keepdims=True) + 1)
 
 
-def prominence(strip: Strip, place: tuple[float, float]) -> float:
+def prominence(strip: Strip, place: Sequence[float]) -> float:
     """How far the light at a place rises above that beside it, as a share of the shaft's."""
     along = strip.start_um + np.arange(strip.pixels.shape[1]) * strip.step_um - place[0]
     across = np.arange(len(strip.pixels)) * strip.step_um - strip.half_width_um
@@ -129,8 +129,9 @@ def prominence(strip: Strip, place: tuple[float, float]) -> float:
     is_head = np.hypot(along[near], across[:, None] - place[1]) <= _HEAD_REACH_UM
     if not is_head.any():
         return 0.0
-    usual = np.quantile(strip.pixels[:, near], 0.25, axis=1, keepdims=True)
-    return float((strip.pixels[:, near] - usual)[is_head].max() / (np.ptp(usual) or 1))
+    light = strip.pixels[:, near]
+    usual = np.sort(light, axis=1)[:, light.shape[1] // 4, None]
+    return float((light - usual)[is_head].max() / (np.ptp(usual) or 1))
 
 
 def number_tracks(counts: Sequence[int], links: Sequence[Sequence[Pair]]) -> list[list[int]]:

@@ -62,9 +62,13 @@ class DaysPage(Panel):
         self._answers = [
             self.button("Present", days.answer_present, Key.ACCEPT, "Or click where it is"),
             self.button("Absent", days.answer_absent, Key.REJECT),
+            self.button(
+                "Not a spine", days.answer_false, tip="Reject the mark that raised the question"
+            ),
             self.button("Later", days.skip_question, Key.NEXT_POINT),
         ]
-        self.row(*self._answers)
+        self.row(*self._answers[:2])
+        self.row(*self._answers[2:])
 
         self.heading("3. Turnover and survival")
         self._export = self.button("Write tables and report…", self._ask_where)

@@ -16,7 +16,7 @@ from napari_pnn.spines.straightening import Strip
 from napari_pnn.spines.turnover import Fate
 from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.study.history import Change
-from napari_pnn.study.records import Image, Point, Position
+from napari_pnn.study.records import Image, Point, Position, Status
 from napari_pnn.ui.review import painting
 from napari_pnn.ui.review.close_up import Legend
 from napari_pnn.ui.review.painting import Contrast, Outline
@@ -27,6 +27,7 @@ from napari_pnn.ui.review.strip_view import Mark
 from napari_pnn.ui.shell.main_window import MainWindow
 from napari_pnn.ui.spines.days_view import Link, Spot, StackedStrips
 from napari_pnn.ui.spines.dendrite_editor import DendriteEditor
+from napari_pnn.workflows.points.review import decide
 from napari_pnn.workflows.spines import strips
 from napari_pnn.workflows.spines.days import review
 from napari_pnn.workflows.spines.days.carrying import carry_dendrite
@@ -132,7 +133,7 @@ class DaysReview(ReviewView):
     def leave(self) -> None:
         """The stack opens on the day and at the place that is pointed at, or asked about."""
         spot, question, shown = self._pointed[0], self.question, self.shown
-        target = question and (question.spine.other_day, question.position)
+        target = (question.spine.other_day, shown.offer(question)) if shown and question else None
         if shown and spot:
             target = self._day_of(spot), shown.position_at(self._day_of(spot), spot.place)
         self._is_wanted = False
@@ -175,8 +176,14 @@ class DaysReview(ReviewView):
             self.step(1)
 
     def answer_present(self) -> None:
+        if self.question:
+            self._add_partner(self.question)
+
+    def answer_false(self) -> None:
+        """The mark that raised the question is no spine."""
         if question := self.question:
-            self._add_partner(question, question.near_miss or question.position)
+            with self._workspace.editing(only_points=True) as study:
+                decide(study, [question.spine.point], Status.REJECTED)
 
     def answer_absent(self) -> None:
         if (question := self.question) and (shown := self.shown):
@@ -346,7 +353,7 @@ class DaysReview(ReviewView):
                 outline = painting.NOT_COUNTED
             changes = fates.get(placed.point.id, [])
             if outline and placed.point.id not in offered:
-                label = "".join(change.name[0] for change in changes)
+                label = "".join(sorted(change.name[0] for change in changes))
                 yield Mark(placed.point.id, placed.place, [*changes, outline][0], label=label)
         for mark_id, search in offers.items():
             yield Mark(mark_id, search.place, _FOUND)
@@ -398,9 +405,9 @@ class DaysReview(ReviewView):
         """Of the question or, without one, of the place that is pointed at."""
         shown, (spot, mark_id) = self.shown, self._pointed
         places: dict[int, Position] = {}
-        if question := self.question:
+        if shown and (question := self.question):
             spine = question.spine
-            places = {spine.day: spine.point.position, spine.other_day: question.position}
+            places = {spine.day: spine.point.position, spine.other_day: shown.offer(question)}
         elif shown and spot and spot.row < len(self.strips.rows):
             day = self._day_of(spot)
             placed = self._placed(day, mark_id)
@@ -440,7 +447,7 @@ class DaysReview(ReviewView):
     def _toggle(self, row: int, mark_id: int) -> None:
         day = self.parts[self.part].days[row]
         if search := self._offers(day).get(mark_id):
-            self._add_partner(search, search.near_miss or search.position)
+            self._add_partner(search)
         elif (shown := self.shown) and (placed := self._placed(day, mark_id)):
             with self._workspace.editing(only_points=True) as study:
                 strips.toggle_spine(study, shown.days[day], placed)
@@ -472,8 +479,9 @@ class DaysReview(ReviewView):
             day == question.spine.other_day and is_near and place[1] * question.place[1] > 0
         )
 
-    def _add_partner(self, search: Search, at: Point | Position) -> None:
+    def _add_partner(self, search: Search, clicked: Position | None = None) -> None:
         if shown := self.shown:
+            at = clicked or search.near_miss or shown.offer(search)
             with self._workspace.editing() as study:
                 review.add_partner(study, shown, search.spine.point, search.spine.other_day, at)
 

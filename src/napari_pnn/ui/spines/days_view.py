@@ -15,6 +15,7 @@ from napari_pnn.ui.review.strip_view import MARK_UM, Place, StripView
 _GAP_PX = 12
 _MOST_PX_PER_UM = 30
 _SCALE_BAR_UM = 5
+_TARGET = "#F0E442"
 _FAINT = 0.22
 _CAPTION_PX = 17
 
@@ -123,15 +124,16 @@ class StackedStrips(QWidget):
         """Over the pixels a link is faint, so that it hides nothing."""
         painter.save()
         painter.translate(-QPointF(view.pos()))
-        self._paint_links(painter, _FAINT)
-        painter.setPen(painting.thin_pen("white", 2))
+        self._paint_links(painter, _FAINT, self.rows.index(view))
+        painter.setPen(painting.thin_pen(_TARGET, 2))
         for spot in self.targets:
             painting.paint_ticks(painter, self.to_widget(spot), 1.5 * MARK_UM * view.px_per_um)
         painter.restore()
 
-    def _paint_links(self, painter: QPainter, opacity: float) -> None:
+    def _paint_links(self, painter: QPainter, opacity: float, row: int | None = None) -> None:
         clear = MARK_UM * self.rows[0].px_per_um
-        for start, end, is_bold in [*self.links, *filter(None, [self._drag])]:
+        links = [link for link in self.links if row in (None, link.start.row, link.end.row)]
+        for start, end, is_bold in [*links, *filter(None, [self._drag])]:
             line = QLineF(self.to_widget(start), self.to_widget(end))
             if line.length() > 2 * clear:
                 colour = QColor("white" if is_bold else painting.ACCEPTED.colour)
@@ -179,7 +181,7 @@ class SideBySide(QWidget):
             for n, (caption, picture) in enumerate(self.pictures):
                 box = QRectF(self.width() / 2 - side - 2 + n * (side + 4), 0, side, side)
                 painter.drawImage(box, picture)
-                painter.setPen(painting.thin_pen("white"))
+                painter.setPen(painting.thin_pen(_TARGET))
                 painting.paint_ticks(painter, box.center(), side / 6)
                 painter.setPen(self.palette().windowText().color())
                 below = QRectF(box.left(), box.bottom(), side, _CAPTION_PX)

@@ -100,17 +100,22 @@ def toggle_spine(study: Study, shown: StraightDendrite, placed: Placed) -> None:
         editing.move_spines(study, [point], shown.dendrite)
 
 
-def add_spine(
-    study: Study, shown: StraightDendrite, stack: np.ndarray, place: tuple[float, float]
-) -> Point:
-    """At the head that is nearest the place, unless that head has its point already."""
-    line, layout = shown.straightening, shown.layout
-    if not 0 <= place[0] <= line.length_um:
-        raise InputError("That is beyond the end of this dendrite. Extend it to count more spines.")
+def head_at(shown: StraightDendrite, stack: np.ndarray, place: tuple[float, float]) -> np.ndarray:
+    """The position of the head that is nearest the place, unless that has its point already."""
+    line = shown.straightening
     position = line.head_near(stack, place)
     taken = np.reshape([one.place for one in shown.points if shown.counts(one)], (-1, 2))
     if (np.linalg.norm(taken - line.to_strip(position), axis=1) < _SAME_HEAD_UM).any():
         position[1:] = line.to_stack(np.array(place))[0, 1:]
+    return position
+
+
+def add_spine(
+    study: Study, shown: StraightDendrite, stack: np.ndarray, place: tuple[float, float]
+) -> Point:
+    if not 0 <= place[0] <= shown.straightening.length_um:
+        raise InputError("That is beyond the end of this dendrite. Extend it to count more spines.")
+    layout, position = shown.layout, head_at(shown, stack, place)
     (point,) = review.revise(study, layout.image, add=[as_position(position.tolist())])
     if layout.assign_points([point]).dendrite[0] == NO_DENDRITE:  # a long one
         editing.move_spines(study, [point], shown.dendrite)

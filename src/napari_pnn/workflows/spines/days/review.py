@@ -4,15 +4,17 @@ A spine that was missed on one day passes for a loss and a gain. So each spine w
 looked for again where it should be, and a person says whether it is there.
 """
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Self
 
 import numpy as np
 
 from napari_pnn.errors import InputError
 from napari_pnn.spines.centrelines import NO_DENDRITE, Centreline
-from napari_pnn.spines.straightening import DEPTH_UM, Strip
+from napari_pnn.spines.straightening import Strip
 from napari_pnn.spines.tracking import prominence
 from napari_pnn.spines.turnover import Fate
 from napari_pnn.study.days import Absence
@@ -25,13 +27,13 @@ from napari_pnn.workflows.spines.days.carrying import carried_line, same_dendrit
 from napari_pnn.workflows.spines.days.sites import Registered, SiteStacks
 from napari_pnn.workflows.spines.days.time_series import TimeSeries, Unlinked, record_link
 from napari_pnn.workflows.spines.layout import Layout
-from napari_pnn.workflows.spines.strips import StraightDendrite
+from napari_pnn.workflows.spines.strips import StraightDendrite, head_at
 
 Place = tuple[float, float]
 _SEARCH_UM = 1.0
 _SAME_HEAD_UM = 0.5
 _CLOSE_UP_DEPTH_UM = 1.5
-_LEAST_SCORE = 0.05
+_LEAST_SHARE_OF_THRESHOLD = 0.2
 _LEAST_PROMINENCE = 0.04  # of the shaft
 _LEAST_SHARE_LEFT = 0.5  # of the spine's own prominence on the day that has it
 
@@ -41,10 +43,8 @@ class Search:
     """The outcome of looking for a spine on a day on which it seems absent."""
 
     spine: Unlinked
-    position: Position
-    """What was found or else where the spine should be, on that other day."""
     place: Place
-    """The same, in that day's strip."""
+    """In that day's strip: of the detector's near miss, or else where the spine should be."""
     near_miss: Point | None = None
     is_found: bool = False
 
@@ -104,62 +104,58 @@ class DendriteOverDays:
 
     def searches(self, strips: Mapping[int, Strip]) -> list[Search]:
         """For each of its spines that lacks a partner, in order along the dendrite."""
-        expected: dict[tuple[int, int], np.ndarray] = {}
-        searches = []
-        for spine in self.series.unlinked():
-            days, place = (spine.day, spine.other_day), self.place_of(spine.day, spine.point)
-            is_open = spine.fate not in (Fate.OUT_OF_VIEW, Fate.EXCLUDED)
-            if place and is_open and spine.other_day in self.days:
-                if days not in expected:
-                    expected[days] = self.series.expected_um(*days)
-                least = _LEAST_SHARE_LEFT * prominence(strips[spine.day], place)
-                strip = strips[spine.other_day]
-                searches.append(self._search(spine, expected[days][spine.row], strip, least))
-        return sorted(searches, key=lambda one: one.place[0] + self.shifts_um[one.spine.other_day])
+        spines = [
+            spine
+            for spine in self.series.unlinked()
+            if spine.fate not in (Fate.OUT_OF_VIEW, Fate.EXCLUDED)
+            and spine.other_day in self.days
+            and self.place_of(spine.day, spine.point)
+        ]
+        together = groupby(spines, lambda spine: (spine.day, spine.other_day))
+        found = [one for days, some in together for one in self._search(list(some), *days, strips)]
+        return sorted(found, key=lambda one: one.place[0] + self.shifts_um[one.spine.other_day])
+
+    def offer(self, search: Search) -> Position:
+        """Where the spine would be added."""
+        if search.near_miss:
+            return search.near_miss.position
+        return self.position_at(search.spine.other_day, search.place)
 
     def position_at(self, day: int, place: Place) -> Position:
         """Of the head that is nearest the place, unless that head has its point already."""
-        shown = self.days[day]
-        line, image = shown.straightening, shown.layout.image
-        position = line.head_near(self.stacks.stack(image), place)
-        if self._is_taken(day, position):
-            position[1:] = line.to_stack(np.array(place))[0, 1:]
-        return as_position(position.clip(0, (np.inf, image.height - 1, image.width - 1)).tolist())
+        there = self.days[day]
+        position = head_at(there, self.stacks.stack(there.layout.image), place)
+        last = np.array([np.inf, there.layout.image.height, there.layout.image.width]) - 1
+        return as_position(np.clip(position, 0, last).tolist())
 
     def _search(
-        self, spine: Unlinked, expected_um: np.ndarray, strip: Strip, least: float
-    ) -> Search:
+        self, spines: Sequence[Unlinked], day: int, other_day: int, strips: Mapping[int, Strip]
+    ) -> Iterator[Search]:
         """The detector's near misses come first, and then the light itself."""
-        day = self.series.days[spine.other_day]
-        shown, voxel_um = self.days[spine.other_day], day.image.voxel_um
-
-        def apart(point: Point) -> float:
-            reach = (DEPTH_UM + voxel_um[0], _SEARCH_UM, _SEARCH_UM)
-            return float(np.linalg.norm((point.position * voxel_um - expected_um) / reach))
-
-        def place_of(position: Position | np.ndarray) -> Place:
-            along, across = shown.straightening.to_strip(np.array(position))[0].tolist()
-            return along, float(np.clip(across, -shown.half_width_um, shown.half_width_um))
-
+        there = self.days[other_day]
+        expected_um = self.series.expected_um(day, other_day)[[spine.row for spine in spines]]
+        places = there.straightening.to_strip(expected_um / there.layout.image.voxel_um)
+        places[:, 1] = places[:, 1].clip(-there.half_width_um, there.half_width_um)
+        taken = [one.place for one in there.points if there.counts(one)]
         near_misses = [
-            point
-            for point in day.stored
-            if point.is_near_miss(shown.threshold)
-            and (point.score or 0) >= _LEAST_SCORE
-            and apart(point) <= 1
-            and not self._is_taken(spine.other_day, np.array(point.position))
+            one
+            for one in there.points
+            if one.point.is_near_miss(there.threshold)
+            and (one.point.score or 0) >= _LEAST_SHARE_OF_THRESHOLD * there.threshold
+            and not _is_near(one.place, taken, _SAME_HEAD_UM)
         ]
-        if point := min(near_misses, key=apart, default=None):
-            return Search(spine, point.position, place_of(point.position), point, True)
-        position = self.position_at(spine.other_day, place_of(expected_um / voxel_um))
-        is_bright = prominence(strip, place_of(position)) >= max(least, _LEAST_PROMINENCE)
-        is_found = is_bright and not self._is_taken(spine.other_day, np.array(position), _SEARCH_UM)
-        return Search(spine, position, place_of(position), None, is_found)
-
-    def _is_taken(self, day: int, position: np.ndarray, within_um: float = _SAME_HEAD_UM) -> bool:
-        there = self.series.days[day]
-        apart = np.abs(there.places_um - position * there.image.voxel_um)
-        return bool(((np.hypot(*apart[:, 1:].T) < within_um) & (apart[:, 0] <= DEPTH_UM)).any())
+        for spine, (along, across) in zip(spines, places.tolist(), strict=True):
+            place = along, across
+            best = min(near_misses, key=lambda one: math.dist(one.place, place), default=None)
+            if best and math.dist(best.place, place) <= _SEARCH_UM:
+                yield Search(spine, best.place, best.point, True)
+            else:
+                own = prominence(strips[day], self.place_of(day, spine.point) or place)
+                least = max(_LEAST_SHARE_LEFT * own, _LEAST_PROMINENCE)
+                is_bright = prominence(strips[other_day], place) >= least
+                yield Search(
+                    spine, place, None, is_bright and not _is_near(place, taken, _SEARCH_UM)
+                )
 
 
 def accept_days(
@@ -211,7 +207,7 @@ def confirm_absence(
     with study.history.edit("Confirm a gain or loss") as edit:
         for other in searches:
             spine = other.spine
-            is_there = np.hypot(*np.subtract(other.place, search.place)) <= _SAME_HEAD_UM
+            is_there = math.dist(other.place, search.place) <= _SAME_HEAD_UM
             is_same = other is search or (is_there and spine.day == 2 * day - search.spine.day)
             if is_same and spine.other_day == day and not spine.is_confirmed:
                 edit.insert(
@@ -228,6 +224,10 @@ def next_site(study: Study, images: Sequence[Image], after: Image, step: int) ->
         traced = (image for image in own if Layout.of(study, image).dendrites)
         return next(traced, own[0])
     return None
+
+
+def _is_near(place: Place, others: Sequence[Place], within_um: float) -> bool:
+    return any(math.dist(place, other) < within_um for other in others)
 
 
 def _along(layout: Layout, dendrite: Dendrite, line_um: np.ndarray) -> Layout:
