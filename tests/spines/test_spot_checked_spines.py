@@ -25,6 +25,8 @@ def dim_group_study(folder):
     for number, name in enumerate(["control/m1", "control/m2", "dim/m3", "dim/m4"]):
         plane = np.random.default_rng(number).poisson(5, (40, 520)).astype(np.uint8)
         plane[18:23] += 100
+        for _, y, x in SPINES:
+            plane[y - 1 : y + 2, round(x) - 1 : round(x) + 2] += 100
         write_tiff(folder / f"images/{name}/a.tif", plane, 0.2)
     new_study(folder / "study", folder / "images", "spines")
     study = Study(folder / "study")

@@ -7,7 +7,7 @@ from napari_pnn.ui.shell.docks import SPINES
 from napari_pnn.workflows.learning.reviewed_images import COMPLETE_REGION
 from napari_pnn.workflows.points import models
 from napari_pnn.workflows.points.detection import propose
-from tests.teaching.studies import altered_model, spot_study
+from tests.teaching.studies import altered_model, proposed_study, review_by, spot_study
 
 TEACH = SPINES, "Teach"
 
@@ -71,3 +71,25 @@ def test_a_model_is_evaluated_taught_and_looked_into(window, pick, tmp_path):
     w.panel((SPINES, "Review"))
     assert len(w.viewer.layers) == 2
     assert len(list(w.study.models_folder.iterdir())) == 2
+
+
+def test_a_rule_is_learned_in_the_background_and_applied_on_the_next_image(window, tmp_path):
+    study, truth = proposed_study(tmp_path, images=3)
+    study.close()
+    w = window(study.folder)
+    page, (first, second, _) = w.panel(TEACH), w.study.images()
+    with w.workspace.editing() as study:
+        review_by(study, first, truth)
+    w.qtbot.waitUntil(page.learning.update_button.isVisible, timeout=120_000)
+    assert "learned rule 9" in page.learning.label.text() and not study.rule().learned
+
+    w.press("PgDown")
+    w.qtbot.waitUntil(lambda: bool(study.rule().learned))
+    w.settle()
+    drawn = {point.id for point in w.main_window.part(PointLayer).rows}
+    assert np.mean([p.id in drawn for p in study.points(second)] == truth[second.id]) > 0.9
+    w.press("Ctrl+Z", "PgDown")
+    w.settle()
+    assert not study.rule().learned
+    w.click(TEACH, "Update scores")
+    assert "(in use)" in page.learning.label.text()

@@ -16,15 +16,22 @@ class Pages(Panel):
 
     def build(self) -> None:
         self.page: Panel | None = None
+        self._side_page: type[Panel] | None = None
         self.tabs = QTabBar(expanding=True, usesScrollButtons=False, drawBase=False)
         for page in self.pages:
             self.tabs.addTab(page.title)
         # With the focus, the tabs would take Page Down and the arrow keys from the viewer.
         self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.tabs.tabBarClicked.connect(lambda _: self.main_window.focus_canvas())
-        self.tabs.currentChanged.connect(lambda _: self.refresh())
+        self.tabs.tabBarClicked.connect(self._on_tab_click)
+        self.tabs.currentChanged.connect(lambda _: self.turn_to(None))
         self.column.setContentsMargins(0, 0, 0, 0)
         self.column.addWidget(self.tabs)
+
+    def turn_to(self, side_page: type[Panel] | None) -> None:
+        """Show a page that has no tab under the current one, or with None the tab's own."""
+        self._side_page = side_page
+        self.refresh()
 
     def refresh(self) -> None:
         masked = self.workspace.is_masked
@@ -32,7 +39,7 @@ class Pages(Panel):
             self.tabs.setCurrentIndex(0)
         for place, page in enumerate(self.pages):
             self.tabs.setTabEnabled(place, page.is_blind_safe or not masked)
-        wanted = self.pages[self.tabs.currentIndex()]
+        wanted = self._side_page or self.pages[self.tabs.currentIndex()]
         if type(self.page) is not wanted:
             self.set_active(False)
             self.page = wanted(self.main_window)
@@ -51,3 +58,7 @@ class Pages(Panel):
             page.set_active(False)
             page.setParent(None)
             page.deleteLater()
+
+    def _on_tab_click(self, place: int) -> None:
+        if self._side_page and place == self.tabs.currentIndex():
+            self.turn_to(None)

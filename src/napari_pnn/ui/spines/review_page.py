@@ -9,6 +9,7 @@ from napari_pnn.ui.learning.learner import LearningBar
 from napari_pnn.ui.review.page import ReviewPage
 from napari_pnn.ui.shell.keys import Key, bind
 from napari_pnn.ui.spines.dendrite_editor import DendriteEditor
+from napari_pnn.ui.spines.spot_check_page import SpineSpotCheckPage
 from napari_pnn.ui.spines.strip_review import StripReview
 from napari_pnn.workflows.cohort.contrast import set_contrast
 from napari_pnn.workflows.common.outcome import counted
@@ -51,6 +52,7 @@ class SpineReviewPage(ReviewPage):
         super().build_views()
 
     def build_finish(self, *first: QPushButton) -> None:
+        self.row(SpineSpotCheckPage.button_on(self))
         super().build_finish(self.button("Show results", self._show_results))
 
     def set_active(self, is_active: bool) -> None:

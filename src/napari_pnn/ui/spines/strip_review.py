@@ -60,13 +60,13 @@ class StripReview(ReviewView):
     changed = Signal()
     _arrived = Signal()
 
-    def __init__(self, main_window: MainWindow) -> None:
+    def __init__(self, main_window: MainWindow, how_to: str = _HOW_TO) -> None:
         super().__init__(main_window.workspace.window, visible=False)
         self.shown: StraightDendrite | None = None
         self.part = 0
         self.is_wanted = True
         """False while the user has asked for the stack."""
-        self.strip, self.close_up, self._legend = StripView(), CloseUp(_HOW_TO), Legend()
+        self.strip, self.close_up, self._legend = StripView(), CloseUp(how_to), Legend()
         self._main_window = main_window
         self._workspace = main_window.workspace
         self._editor = main_window.part(DendriteEditor)

@@ -17,6 +17,7 @@ from napari_pnn.stats.measures import Basis
 from napari_pnn.stats.results import Results, analyse
 from napari_pnn.study.cache import digest
 from napari_pnn.study.records import Kind, Role, Shape, Status
+from napari_pnn.study.spot_checks import SpotCheck
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.animals import column_named
 from napari_pnn.workflows.cohort.studies import change_settings
@@ -35,8 +36,10 @@ from napari_pnn.workflows.nets.classifier_settings import HEADLINE_SIZE, Classif
 from napari_pnn.workflows.nets.describing import matched_descriptors
 from napari_pnn.workflows.nets.patterns import DESCRIPTOR_SETTINGS
 from napari_pnn.workflows.nets.regions import RegionSettings
+from napari_pnn.workflows.nets.spot_checks import net_spot_checks, with_spot_checks
 from napari_pnn.workflows.nets.tables import NetTables, column_of, net_tables, with_columns
 from napari_pnn.workflows.points.review import awaiting_review
+from napari_pnn.workflows.points.spot_checks import has_spot_checks
 from napari_pnn.workflows.results.comparing import (
     Analysis,
     Findings,
@@ -100,6 +103,8 @@ def analyse_nets(
     settings = settings or study.settings_for(ClassifierSettings)
     inputs, used = _inputs(study), _measuring_settings(study) | asdict(settings)
     tables = net_tables(study, progress=part(progress, 0, 0.5))
+    checks = net_spot_checks(study, design) if has_spot_checks(study) else None
+    tables = with_spot_checks(tables, checks) if checks else tables
     comparing = part(progress, 0.5, 0.55)
     findings = compare(study, tables.measures, design, tables.warnings, 0, comparing)
     classifying = part(progress, 0.55, 0.9)
@@ -115,7 +120,7 @@ def analyse_nets(
 
             with output_folder(out, "nets", study) as output:
                 output.write_tables(tables.by_name())
-                write_net_report(study, output.draft, tables, findings, stored, settings)
+                write_net_report(study, output.draft, tables, findings, stored, settings, checks)
             where = f"The results are in {out}.{output.remark}"
             stored = replace(stored, report=str(Path(out, "report.html").resolve()))
     finally:
@@ -132,6 +137,7 @@ def analyse_nets(
 def net_results(study: Study, progress: Progress = silent) -> Results:
     """As the latest analysis's report would show them now, for exports."""
     measures = net_tables(study, progress=progress).measures
+    measures += [net_spot_checks(study).measure] if has_spot_checks(study) else []
     return analyse(measures, last_design(study), study.settings.seed)
 
 
@@ -267,4 +273,7 @@ def _inputs(study: Study) -> str:
     ]
     shapes = [vars(shape) for shape in study.records(Shape)]
     settings = _measuring_settings(study), asdict(study.settings_for(ClassifierSettings))
-    return digest(_VERSION, settings, images, points, shapes, detected, awaiting_review(study))
+    checks = [check.unit for check in study.records(SpotCheck)]
+    return digest(
+        _VERSION, settings, images, points, shapes, detected, awaiting_review(study), *checks
+    )

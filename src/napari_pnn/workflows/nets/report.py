@@ -33,6 +33,7 @@ from napari_pnn.workflows.nets.pattern_report import pattern_sections
 from napari_pnn.workflows.nets.planes import planes_of
 from napari_pnn.workflows.nets.ratings.report import rating_sections
 from napari_pnn.workflows.nets.tables import NetTables, net_methods
+from napari_pnn.workflows.points.spot_checks import SpotChecks
 from napari_pnn.workflows.results.comparing import Findings
 from napari_pnn.workflows.results.report import methods_paragraph, typical_pictures, write_findings
 
@@ -47,9 +48,11 @@ def write_net_report(
     findings: Findings,
     analysis: "StoredAnalysis",
     settings: ClassifierSettings,
+    checks: SpotChecks | None,
 ) -> None:
     results = findings.results
-    own = [*net_methods(study, tables), *classification_methods(analysis.whole, settings)]
+    own = [*net_methods(study, tables), *([checks.methods] if checks else [])]
+    own += classification_methods(analysis.whole, settings)
     methods = methods_paragraph(study, results, own)
     _write_summary(folder / "summary.json", analysis, methods)
     brightness = next((m.name for m in tables.measures if m.name.startswith("wfa_intensity")), "")
@@ -64,6 +67,7 @@ def write_net_report(
             results, brightness, partial(_crop, study), shares_brightness=True
         ),
         profiles=tables.profiles,
+        spot_checks=checks,
         details=[
             *map(_classification_section, [analysis.whole, *analysis.subsets]),
             *_pattern_sections(study, tables),

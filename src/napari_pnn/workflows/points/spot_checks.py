@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from napari_pnn.errors import InputError
+from napari_pnn.progress import Progress, silent
 from napari_pnn.report.wording import MISSING, number
 from napari_pnn.stats.design import Design
 from napari_pnn.stats.measures import ANIMAL, Basis, Measure
-from napari_pnn.stats.spot_checks import Estimates, dealing_order, estimate, in_sample
+from napari_pnn.stats.spot_checks import dealing_order, estimate, in_sample
 from napari_pnn.study.cache import digest
 from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.study.history import ActionKind
@@ -27,6 +28,7 @@ from napari_pnn.workflows.points.review import acceptance
 DENSITY = "density_spot_checked"
 LOW, HIGH = f"{DENSITY}_low", f"{DENSITY}_high"
 SHARE, ERROR = "spot_checked_percent", "automatic_error_percent"
+MORE = "spot_checks_to_halve"
 
 
 @dataclass(frozen=True)
@@ -71,27 +73,60 @@ class SpotChecks:
     units: int
     measure: Measure
     """The corrected density. Its items have no value where the sample is too small."""
-    strata: list[str]
-    animals: pd.DataFrame
-    """A row for each of the `strata`: an animal, or a level or region in it."""
-    groups: pd.DataFrame
-    """How far the automatic count is off."""
+    sums: pd.DataFrame
+    """Indexed by stratum: an animal, or a level or region in one. All its columns add up."""
+
+    @property
+    def animals(self) -> pd.DataFrame:
+        return self.by(list(map(str, self.sums.index.names)))
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """How far the automatic count is off, in the animals that have an estimate."""
+        names = [name for name in self.sums.index.names if name != "animal"]
+        sums = self.sums.dropna().groupby(names, sort=False, dropna=False).sum()
+        total, margin = sums["total"], np.sqrt(sums["squared_margin"])
+        totals = {ERROR: total, f"{ERROR}_low": total + margin, f"{ERROR}_high": total - margin}
+        errors = {name: _percent_off(sums["automatic"], each) for name, each in totals.items()}
+        return pd.DataFrame(errors).reset_index()
+
+    def by(self, keys: list[str]) -> pd.DataFrame:
+        """The estimates, pooled over the strata's other columns."""
+        strata = self.sums.groupby(keys, sort=False, dropna=False)
+        sums = strata.sum().where(strata.count().eq(strata.size(), axis=0))
+        total, margin, size = sums["total"], np.sqrt(sums["squared_margin"]), sums["size"]
+        columns = {
+            DENSITY: total / size,
+            LOW: (total - margin).clip(lower=0) / size,
+            HIGH: (total + margin) / size,
+            SHARE: 100 * sums["sampled"] / size,
+            ERROR: _percent_off(sums["automatic"], total),
+            MORE: sums["more"].astype("Int64"),
+        }
+        return pd.DataFrame(columns).reset_index()
 
     @property
     def checked(self) -> int:
         return self.units - len(self.queue)
 
+    def progress(self, since: int = 0) -> str:
+        """With so many checks made since this was counted."""
+        done = self.checked + since
+        return (
+            f"{done:,} of {self.units:,} {self.plural} checked ({done / max(self.units, 1):.0%})."
+        )
+
     @property
     def summary(self) -> str:
         """It names no animal or group, so it may be shown while counting blind."""
-        done = f"{self.checked:,} of {self.units:,} {self.plural} checked"
-        done += f" ({self.checked / max(self.units, 1):.0%})."
-        if waiting := int(self.animals[DENSITY].isna().sum()):
-            return f"{done} Too few yet for {waiting:,} of {len(self.animals):,} densities."
+        done = self.progress()
+        animals = self.animals
+        if waiting := int(animals[DENSITY].isna().sum()):
+            return f"{done} Too few yet for {waiting:,} of {len(animals):,} densities."
         if not self.queue:
             return done
-        margin = ((self.animals[HIGH] - self.animals[DENSITY]) / self.animals[DENSITY]).median()
-        more = int(self.animals["more_to_halve"].sum())
+        margin = (animals[HIGH] / animals[DENSITY] - 1).median()
+        more = min(int(animals[MORE].sum()), len(self.queue))
         return f"{done} A typical 95% interval is ±{margin:.0%}; {more:,} more would halve it."
 
     @property
@@ -111,27 +146,21 @@ class SpotChecks:
     def animals_in_words(self) -> pd.DataFrame:
         animals = self.animals
         columns = {
-            "Density": animals[DENSITY],
-            "95% interval": _intervals(animals[LOW], animals[HIGH], number),
-            "Checked (%)": animals[SHARE].round(),
-            "More to halve it": animals["more_to_halve"],
+            "density (95% CI)": _with_intervals(animals[[DENSITY, LOW, HIGH]], number),
+            "% checked": animals[SHARE].round(),
+            "more to halve the CI": animals[MORE],
         }
-        return animals[self.strata].assign(**columns)
+        return animals[list(self.sums.index.names)].assign(**columns)
 
     @property
     def groups_in_words(self) -> pd.DataFrame:
-        *names, error, low, high = self.groups.columns
-        groups, percent = self.groups, "{:+.0f}%".format
-        columns = {
-            "Automatic count": groups[error].map(percent, na_action="ignore"),
-            "95% interval": _intervals(groups[low], groups[high], percent),
-        }
-        return groups[names].assign(**columns)
+        names, errors = self.groups.iloc[:, :-3], self.groups.iloc[:, -3:]
+        return names.assign(**{"error (95% CI)": _with_intervals(errors, "{:+.0f}%".format)})
 
-    def added_to(self, animals: pd.DataFrame) -> pd.DataFrame:
-        """An analysis's table of animals, with the estimates of the rows that are strata."""
-        columns = [*self.strata, DENSITY, LOW, HIGH, SHARE, ERROR]
-        return animals.merge(self.animals[columns], how="left", on=self.strata)
+    def added_to(self, animals: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+        """An analysis's table, whose rows are known by `keys`, with the estimates."""
+        keys = [name for name in dict.fromkeys(keys) if name in self.sums.index.names]
+        return animals.merge(self.by(keys), how="left", on=keys)
 
 
 def freeze_counts(study: Study) -> None:
@@ -144,12 +173,26 @@ def freeze_counts(study: Study) -> None:
             if old and old.key == key and has_checks:
                 continue
             if (positions := study.automatic_positions(image)) is None:
-                raise InputError(f"{image.name}: spot checks need all images detected first")
+                raise InputError(
+                    f"{image.name}: not detected yet; detect in all images before spot checks"
+                )
             if old:
                 edit.update(old, key=key, positions=positions)
             else:
                 rows = list(map(list, positions))
                 edit.insert(FrozenCount(image_id=image.id, key=key, positions=rows))
+
+
+def deal(
+    study: Study, survey: Callable[..., SpotChecks], *, progress: Progress = silent
+) -> SpotChecks:
+    """Make ready for checking. `survey` is that of spines or of nets."""
+    freeze_counts(study)
+    checks = survey(study, progress=progress)
+    if not checks.queue:
+        why = "all are complete" if checks.units else "the study has none"
+        raise InputError(f"There are no {checks.plural} to check: {why}.")
+    return checks
 
 
 def has_spot_checks(study: Study) -> bool:
@@ -211,55 +254,29 @@ def survey(
     totals = by_item.sum(min_count=1)
     corrected = items.assign(**{DENSITY: totals["count"] / totals["size"]})
     at_present = items[automatic.value].to_numpy(float)[pieces["row"]] * size
-    animals = _by_stratum(levels, stratum, size, sampled, at_present, estimates)
+    sums = {
+        "size": np.bincount(stratum, size),
+        "sampled": np.bincount(stratum, size * sampled),
+        "automatic": np.bincount(stratum, at_present),
+        "total": estimates.total,
+        "squared_margin": estimates.margin**2,
+        "more": estimates.more_to_halve,
+    }
+    names = pd.MultiIndex.from_frame(levels.take(np.unique(stratum, return_index=True)[1]))
     order = dealing_order(stratum, rank)
     return SpotChecks(
         noun,
         queue=list(dict.fromkeys(pieces["unit"].take(order[~is_checked[order]]))),
         units=pieces["unit"].nunique(),
         measure=replace(automatic, basis=Basis.SPOT_CHECKS, items=corrected, value=DENSITY),
-        strata=strata,
-        animals=animals.drop(columns=["automatic", "total", "margin"]),
-        groups=_by_group(animals, [name for name in strata if name != "animal"]),
+        sums=pd.DataFrame(sums, index=names),
     )
 
 
-def _by_stratum(
-    levels: pd.DataFrame,
-    stratum: np.ndarray,
-    size: np.ndarray,
-    sampled: np.ndarray,
-    automatic: np.ndarray,
-    estimates: Estimates,
-) -> pd.DataFrame:
-    whole, total, margin = np.bincount(stratum, size), estimates.total, estimates.margin
-    table = levels.take(np.unique(stratum, return_index=True)[1]).reset_index(drop=True)
-    table[DENSITY] = total / whole
-    table[LOW], table[HIGH] = np.maximum(total - margin, 0) / whole, (total + margin) / whole
-    table[SHARE] = 100 * np.bincount(stratum, size * sampled) / whole
-    table = table.assign(automatic=np.bincount(stratum, automatic), total=total, margin=margin)
-    table[ERROR] = _percent_off(table["automatic"], table["total"])
-    return table.assign(more_to_halve=pd.array(estimates.more_to_halve, "Int64"))
-
-
-def _by_group(animals: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """Strata are sampled independently, so their margins add as squares."""
-    known = animals.dropna(subset=["total", "automatic"]).assign(margin=animals["margin"] ** 2)
-    sums = known.groupby(columns, sort=False, dropna=False)[["automatic", "total", "margin"]].sum()
-    margin = np.sqrt(sums["margin"])
-    totals = {
-        ERROR: sums["total"],
-        f"{ERROR}_low": sums["total"] + margin,
-        f"{ERROR}_high": sums["total"] - margin,
-    }
-    errors = {name: _percent_off(sums["automatic"], total) for name, total in totals.items()}
-    return pd.DataFrame(errors).reset_index()
-
-
-def _intervals(lows: pd.Series, highs: pd.Series, text: Callable[[float], str]) -> list[str]:
+def _with_intervals(rows: pd.DataFrame, text: Callable[[float], str]) -> list[str]:
     return [
-        MISSING if np.isnan(low + high) else f"{text(low)} to {text(high)}"
-        for low, high in zip(lows, highs, strict=True)
+        MISSING if np.isnan(value + low + high) else f"{text(value)} ({text(low)} to {text(high)})"
+        for value, low, high in rows.to_numpy(float)
     ]
 
 

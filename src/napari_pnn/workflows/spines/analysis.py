@@ -7,6 +7,7 @@ from pathlib import Path
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress, part, silent
 from napari_pnn.report.statements import main_statement
+from napari_pnn.stats.measures import ANIMAL
 from napari_pnn.stats.results import Results, analyse
 from napari_pnn.study.dendrites import Dendrite, DendriteSettings, Soma
 from napari_pnn.study.records import Image
@@ -62,7 +63,9 @@ def analyse_spines(
     measures, warnings = spine_measures(tables), [*gaps, *problems]
     checks = spine_spot_checks(study, tables.dendrites, design) if has_spot_checks(study) else None
     if checks:
-        tables = replace(tables, animals=checks.added_to(tables.animals))
+        tables = replace(
+            tables, animals=checks.added_to(tables.animals, [*ANIMAL, *design.columns])
+        )
         measures, methods = [*measures, checks.measure], [*methods, checks.methods]
     findings = compare(study, measures, design, warnings, revision, part(progress, 0.8, 0.9))
     lengths = tables.dendrites["length_um"]
