@@ -3,20 +3,24 @@ import pandas as pd
 from bs4 import BeautifulSoup
 
 from napari_pnn.report.blocks import Gallery, Paragraph, Section, Table
-from napari_pnn.report.comparison import comparison_section
+from napari_pnn.report.findings import comparison
 from napari_pnn.report.page import write_report
+from napari_pnn.stats.design import Design
+from napari_pnn.stats.measures import Basis, Measure
+from napari_pnn.stats.results import analyse
 
 AWKWARD = r"<script>$\x$"
 
 
 def items(animals=3):
-    rows = [(group, f"m{n}") for group in (AWKWARD, "b") for n in range(animals)] * 4
+    rows = [(group, f"{group}{n}") for group in (AWKWARD, "b") for n in range(animals)] * 4
     table = pd.DataFrame(rows, columns=["group", "animal"])
     return table.assign(size=np.random.default_rng(0).normal(size=len(table)))
 
 
-def section(table, **options):
-    return comparison_section("Size", table, {"size": AWKWARD}, name="size", noun="net", **options)
+def section(table):
+    measure = Measure("size", AWKWARD, Basis.REVIEWED, "net", table, "size", is_primary=True)
+    return comparison("Size", analyse([measure], Design()))
 
 
 def warnings(section):
@@ -34,7 +38,7 @@ def test_the_page_stands_alone_and_keeps_text_as_text(tmp_path):
         "data:image/png",
     ]
     assert r"&lt;script&gt;$\x$" in (tmp_path / "figures/size.svg").read_text("utf-8")
-    assert pd.read_csv(tmp_path / "tables/size-tests.csv")["group_a"].tolist() == [AWKWARD]
+    assert pd.read_csv(tmp_path / "tables/size-tests.csv")["level_a"].tolist() == [AWKWARD]
 
 
 def test_parts_with_awkward_names_get_files_of_their_own(tmp_path):
@@ -44,8 +48,9 @@ def test_parts_with_awkward_names_get_files_of_their_own(tmp_path):
 
 
 def test_too_few_animals_are_explained():
-    assert "3 animals against 3 (0.1)" in warnings(section(items(3)))
+    assert "their smallest is 0.1" in warnings(section(items(3)))
     assert "fewer than 2 animals" in warnings(section(items(1)))
     assert "only one group" in warnings(section(items().assign(group="a")))
-    assert "No net has" in warnings(section(items().assign(animal="")))
+    assert "no measured image has" in warnings(section(items().assign(animal="")))
+    assert "Same animals" in warnings(section(items(4).assign(animal=list("abcd") * 8)))
     assert not warnings(section(items(4)))

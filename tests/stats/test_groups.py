@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from napari_pnn.stats.groups import animal_means, compare_groups, compare_means, holm
+from napari_pnn.stats.groups import animal_means, compare_means, holm
 from napari_pnn.stats.labellings import labellings
 
 
@@ -50,6 +50,3 @@ def test_an_animal_counts_once_and_is_known_by_group_and_name():
     rows = [("a", "1", 0.0)] * 9 + [("a", "2", 10), ("b", "1", 7), ("b", "2", 9), ("b", "", 99)]
     items = pd.DataFrame(rows, columns=["group", "animal", "size"])
     assert animal_means(items, ["size"])["items"].tolist() == [9, 1, 1, 1]
-    assert compare_groups(items, ["size"])["difference"].tolist() == [3]
-    both = pd.concat([items.assign(side="left"), items.assign(side="right", size=-items["size"])])
-    assert compare_groups(both, ["size"], by="side")["difference"].tolist() == [3, -3]

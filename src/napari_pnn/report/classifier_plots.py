@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from napari_pnn.report.superplot import GROUP_COLOURS
+from napari_pnn.report.figures import GROUP_COLOURS
 
 _BASELINE_GREY = "#9aa4b1"
 _MATRICES_PER_ROW = 3

@@ -1,12 +1,14 @@
 """The sections with which a report opens: what a paper states, and then all other measures."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import TypeVar
+
+import pandas as pd
 
 from napari_pnn.report import figures, statements
 from napari_pnn.report.blocks import Block, Headline, Paragraph, Plot, Section, Table
-from napari_pnn.stats.measures import Profile
+from napari_pnn.stats.measures import Basis, Measure, Profile
 from napari_pnn.stats.results import MOST_LEVELS, Result, Results, analyse
 
 Thing = TypeVar("Thing")
@@ -53,11 +55,21 @@ def further_results(results: Results, profiles: Sequence[Profile] = ()) -> Secti
     return Section("All measures", blocks)
 
 
+def share_measures(animals: pd.DataFrame, labels: Mapping[str, str], family: str) -> list[Measure]:
+    """From a row an animal with a column for each share, given as column: label."""
+    return [
+        Measure(name, label, Basis.REVIEWED, "animal", animals, name, family=family, is_share=True)
+        for name, label in labels.items()
+    ]
+
+
 def comparison(title: str, results: Results) -> Section:
     """Measures that stand apart from the main results, such as ratings."""
     caveats = (Paragraph(text, is_warning=True) for text in statements.caveats(results))
     tests = _tests(results, results.results, f"{title} tests")
-    return Section(title, [*_superplots(results, results.results), *tests, *caveats])
+    return Section(
+        title, [*_shares(results), *_superplots(results, results.results), *tests, *caveats]
+    )
 
 
 def _superplots(results: Results, some: Sequence[Result]) -> Iterator[Plot]:

@@ -15,8 +15,9 @@ from natsort import natsorted
 
 from napari_pnn.pnn.hnd import SHORTEST_PX
 from napari_pnn.pnn.pattern_count import STABLE, CountScore
+from napari_pnn.report.figures import GROUP_COLOURS
 from napari_pnn.report.pattern_colours import pattern_colour
-from napari_pnn.report.superplot import GROUP_COLOURS
+from napari_pnn.stats.design import Design
 from napari_pnn.stats.groups import group_names
 
 _MOST_IN_LEGEND = 24
@@ -129,7 +130,8 @@ def _colouring(nets: pd.DataFrame, colour_by: str) -> tuple[pd.Series, dict[str,
 
 def _group_colours(nets: pd.DataFrame) -> dict[str, str]:
     """As in the SuperPlots, which know only the groups that have animals."""
-    names = dict.fromkeys([*group_names(nets), *natsorted(set(nets.group.replace("", "(none)")))])
+    others = natsorted(set(nets.group.replace("", "(none)")))
+    names = dict.fromkeys([*Design().ordered(group_names(nets)), *others])
     return dict(zip(names, cycle(GROUP_COLOURS)))
 
 

@@ -5,8 +5,7 @@ there. Everything here is computed from animal means. An animal is known by grou
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
-from itertools import combinations
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -93,30 +92,6 @@ def compare_pairs(a: np.ndarray, b: np.ndarray, seed: int = 0) -> Comparison:
     test = stats.ttest_rel(b, a)
     low, high = test.confidence_interval(1 - ALPHA)
     return Comparison(*known, low, high, test.pvalue, *permutation)
-
-
-def compare_groups(
-    items: pd.DataFrame, measures: Sequence[str], *, by: str | None = None, seed: int = 0
-) -> pd.DataFrame:
-    """A row for each measure and pair of groups, within each value of the column `by` if given.
-
-    `items` has the columns `group`, `animal` and the measures. The `_holm` columns are corrected
-    for all the tests in the table.
-    """
-    rows = []
-    for level, subset in split(items, by):
-        means = animal_means(subset, measures)
-        for measure in measures:
-            of = {name: each[measure].to_numpy() for name, each in means.groupby("group")}
-            for a, b in combinations(group_names(subset), 2):
-                result = asdict(compare_means(of[a], of[b], seed))
-                rows.append([level, measure, a, b, *result.values()])
-    columns = ["subset", "measure", "group_a", "group_b", *(f.name for f in fields(Comparison))]
-    table = pd.DataFrame(rows, columns=columns).rename(columns={"p": "p_welch"})
-    for test in ("p_welch", "p_permutation"):
-        corrected = holm(table[test].to_numpy(float))
-        table.insert(list(table).index(test) + 1, f"{test}_holm", corrected)
-    return table if by else table.drop(columns="subset")
 
 
 def split(items: pd.DataFrame, by: str | None) -> list[tuple[str, pd.DataFrame]]:

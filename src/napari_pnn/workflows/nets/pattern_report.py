@@ -8,11 +8,12 @@ import pandas as pd
 from napari_pnn.pnn import embedding, pattern_count
 from napari_pnn.pnn.patterns import draw_representatives
 from napari_pnn.progress import Progress, silent
-from napari_pnn.report import pattern_plots
+from napari_pnn.report import figures, pattern_plots
 from napari_pnn.report.blocks import Block, Gallery, Paragraph, Plot, Section, Table
-from napari_pnn.report.comparison import MOST_GROUPS
-from napari_pnn.report.superplot import superplot
+from napari_pnn.report.findings import share_measures
+from napari_pnn.stats.design import Design
 from napari_pnn.stats.groups import group_names
+from napari_pnn.stats.results import MOST_LEVELS, analyse
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import counted
 from napari_pnn.workflows.nets.describing import Net, crop_pixels
@@ -40,14 +41,15 @@ def group_sections(exploration: Exploration, *, progress: Progress = silent) -> 
     settings, count = exploration.settings, exploration.clustering.count
     caption = "Dots are animals, and bars the means of animals."
     blocks: list[Block] = []
-    if 0 < len(group_names(shares)) <= MOST_GROUPS:
-        shown = range(1, min(count, _MOST_PATTERNS_SHOWN) + 1)
-        figure = superplot(shares, {f"pattern_{n}": f"Share of pattern {n}" for n in shown})
-        blocks.append(Plot("pattern shares", f"Pattern shares by group. {caption}", figure))
+    if 0 < len(group_names(shares)) <= MOST_LEVELS:
+        labels = {f"pattern_{n}": f"Pattern {n}" for n in range(1, count + 1)}
+        parts = analyse(share_measures(shares, labels, "Patterns"), Design(), with_tests=False)
+        figure = figures.shares(parts.results, "Share of nets")
+        blocks.append(Plot("pattern shares", "Pattern shares: the means of animals.", figure))
     else:
-        advice = f"Name animals and 1 to {MOST_GROUPS} groups in the Study dock to see shares."
+        advice = f"Name animals and 1 to {MOST_LEVELS} groups in the Study dock to see shares."
         blocks.append(Paragraph(advice))
-    if hnds.group.nunique() <= MOST_GROUPS:
+    if hnds.group.nunique() <= MOST_LEVELS:
         figure = pattern_plots.hnd_figure(
             hnds, exploration.hnds.shape[1:], settings.working_pixel_um, settings.reach_px
         )

@@ -6,8 +6,10 @@ import pandas as pd
 
 from napari_pnn.progress import Progress, silent, track
 from napari_pnn.report.blocks import Block, Paragraph, Section, Table
-from napari_pnn.report.comparison import comparison_section
+from napari_pnn.report.findings import comparison, share_measures
 from napari_pnn.report.wording import number
+from napari_pnn.stats.design import Design
+from napari_pnn.stats.results import analyse
 from napari_pnn.study.ratings import STRENGTHS, Round, Scope
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import counted
@@ -38,15 +40,10 @@ def rating_sections(study: Study, *, progress: Progress = silent) -> list[Sectio
         blocks = [*_summary(study, round_, tables), *_tables(f"round {round_.id}", tables)]
         sections.append(Section(title, blocks))
         if "rating_shares" in tables:
-            section = comparison_section(
-                f"{title}: strength by group",
-                tables["rating_shares"],
-                {f"share_{strength}": f"Share rated {strength}" for strength in STRENGTHS},
-                name=f"round {round_.id} shares",
-                noun="animal",
-                seed=study.settings.seed,
-            )
-            sections.append(section)
+            labels = {f"share_{strength}": f"Share rated {strength}" for strength in STRENGTHS}
+            shares = share_measures(tables["rating_shares"], labels, "Ratings")
+            results = analyse(shares, Design(), study.settings.seed)
+            sections.append(comparison(f"{title}: strength by group", results))
     return sections
 
 
