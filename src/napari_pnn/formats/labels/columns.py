@@ -39,7 +39,7 @@ _PLAIN = Dialect("", "x", "y")
 
 def read_label_tables(path: Path, choices: Choices) -> LabelFile:
     tables = read_tables(path, _is_header, "y and x (or y_px and x_px, or y_um and x_um)")
-    if "points" in (table.sheet for table in tables):
+    if {"points", "imported"} <= {table.sheet for table in tables}:
         # In an exported workbook the others hold labels before any correction, cells or measures.
         tables = [t for t in tables if t.sheet in ("points", "proposals", "rejected")]
     file = LabelFile(path, [])
