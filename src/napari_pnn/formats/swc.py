@@ -64,7 +64,8 @@ def _nodes(path: Path) -> tuple[dict[int, np.ndarray], dict[int, int]]:
     lines = decoded(path, read_whole(path)).splitlines()
     if len(lines) > _MOST_NODES:
         raise InputError(f"{path}: has more than the {_MOST_NODES:,} lines that are read")
-    places, parents, kinds = {}, {}, {}
+    places: dict[int, np.ndarray] = {}
+    parents, kinds = {}, {}
     offset = np.zeros(3)
     for number, line in enumerate(lines, start=1):
         if stated := _OFFSET.match(line.strip()):

@@ -104,7 +104,7 @@ def _nested(result: Result) -> Layout | None:
         for cell in result.cells
     }
     width = max(map(len, groups.values()))
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for name, animals in groups.items():
         headings = _headings(name, [_name(animal) for animal, _ in animals], width)
         values = _padded([own.tolist() for _, own in animals], width)
@@ -122,8 +122,8 @@ def _values(result: Result, levels: dict[str, str]) -> dict[_Animal, float]:
     return dict(natsorted(zip(animals, rows["value"], strict=True)))
 
 
-def _name(animal: _Animal) -> str:
-    return animal[-1]
+def _name(animal: Sequence[object]) -> str:
+    return str(animal[-1])
 
 
 def _headings(column: str, animals: list[str], width: int) -> list[str]:
