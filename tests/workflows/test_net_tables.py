@@ -42,11 +42,8 @@ def study(tmp_path):
         names = {"axes": "CYX", "Channel": {"Name": ["WFA", "PV"]}}
         tifffile.imwrite(folder / "a.ome.tif", field(gain, seed), metadata=names)
     new = ["new", str(tmp_path / "study"), str(tmp_path / "images"), "--kind", "fields"]
-    assert main([*new, "--pixel-um", "1", "--channel", "WFA"]) == 0
+    assert main([*new, "--pixel-um", "1", "--channel", "WFA", "--cell-channel", "PV"]) == 0
     with pnn.Study(tmp_path / "study") as study:
-        with study.history.edit("Name the channel of cells") as edit:
-            for image in study.images():
-                edit.update(image, cell_channel=1)
         yield study
 
 
@@ -132,7 +129,7 @@ def test_two_commands_give_automatic_counts_and_no_reviewed_ones(study, tmp_path
             "nets_automatic",
         ]
     ]
-    assert counts.to_numpy().tolist() == [[4]] * 4
+    assert counts.to_numpy().tolist() == [[4, 3, 50]] * 4
     assert "density_per_mm2" in set(pd.read_csv(tmp_path / "out/tests.csv").measure)
 
     review.accept_all_unreviewed(study)

@@ -88,11 +88,13 @@ def crop_net(
     *,
     working_um: float = WORKING_PIXEL_UM,
     crop_um: float = CROP_UM,
+    aspect: float = 1.0,
     adjust: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> Crop:
     """Cut the net at `centre_yx` out of a plane, or take the whole plane if that is None.
 
     A crop that runs off the field is smaller, because the edge of any padding could add keypoints.
+    `aspect` is a pixel's height over its width, which is `pixel_um`.
     `adjust` is given the pixels on the 0–255 scale, before they are resampled.
     """
     if len(plane.shape) != 2 or 0 in plane.shape:
@@ -120,7 +122,7 @@ def crop_net(
     if source.dtype.kind != "u":  # Keypoints ignore an offset, but not a background cut off at 0.
         values -= min(np.quantile(values, 0.001), 0)
     in_range = np.clip(values, 0, full_scale) * np.float32(255 / full_scale)
-    pixels = _resample(adjust(in_range.astype(np.float32)), zoom)
+    pixels = _resample(adjust(in_range.astype(np.float32)), (zoom * aspect, zoom))
     return Crop(
         pixels=pixels,
         origin_yx=origin,
@@ -165,13 +167,13 @@ def _window(
     return plane[origin[0] : top + side, origin[1] : left + side], origin
 
 
-def _resample(pixels: np.ndarray, zoom: float) -> np.ndarray:
-    height, width = (max(1, round(side * zoom)) for side in pixels.shape)
+def _resample(pixels: np.ndarray, zooms: tuple[float, float]) -> np.ndarray:
+    height, width = (max(1, round(n * zoom)) for n, zoom in zip(pixels.shape, zooms, strict=True))
     if height * width > MOST_PIXELS:
         raise InputError(
             f"At the working pixel size this net would be {height} × {width} pixels. "
             "Check the pixel size, and that the image shows one net and not a whole field."
         )
     # Neither method overshoots: ringing around a bright strand would be taken for keypoints.
-    method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
+    method = cv2.INTER_AREA if max(zooms) <= 1 else cv2.INTER_LINEAR
     return cv2.resize(pixels, (width, height), interpolation=method)

@@ -1,5 +1,6 @@
 """Rebuild the shipped models of nets and cells, from simulation alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,9 +25,13 @@ class _Plan:
     steps: int
     fields: int
     threshold: float
+    """That of nets is the best on real marks, which serve for nothing else."""
+    finishing_share: float = 0.0
+    """Of the steps, added at a low rate on fields rich in bare neuropil and cut-off nets."""
 
 
-_PLANS = {"nets": _Plan(9000, 2000, 0.5), "cells": _Plan(1500, 400, 0.5)}
+_PLANS = {"nets": _Plan(9000, 2000, 0.62, 0.2), "cells": _Plan(1500, 400, 0.5)}
+_FINISHING_RATE = 5e-4
 _RECIPE = Recipe(
     batch=8,
     crop=48,
@@ -35,7 +40,7 @@ _RECIPE = Recipe(
     zoom=1.3,
     from_scratch=True,
 )
-_HELD_OUT_SEEDS = 1_000_000
+_HELD_OUT_SEEDS, _AWKWARD_SEEDS = 1_000_000, 1_500_000
 _CLOSE_UP_EVERY = 10
 _PLAIN, _LOST = 1.0, 0.5
 
@@ -68,6 +73,8 @@ def pretrain_nets(
         checkpoint=checkpoint,
         progress=part(progress, 0.15, 0.97),
     )
+    if plan.finishing_share:
+        model = _finish(model, images[: max(fields // 4, 1)], round(plan.finishing_share * steps))
     outcomes = evaluate(model, images[fields:], progress=part(progress, 0.97, 1))
     card = replace(
         model.card,
@@ -80,6 +87,29 @@ def pretrain_nets(
     save_model(model, out)
     checkpoint.unlink(missing_ok=True)
     return model
+
+
+def _finish(model: Model, images: Sequence[LabelledImage], steps: int) -> Model:
+    shrink = model.card.pixel_um / WORKING_PIXEL_UM
+    more = (_shrunk(_awkward_field(seed), shrink) for seed in range(len(images) * 2 // 5))
+    recipe = replace(_RECIPE, steps=steps, learning_rate=_FINISHING_RATE, seed=1)
+    return train(model, [*images, *more], recipe, augment=other_microscopes)
+
+
+def _awkward_field(seed: int) -> LabelledImage:
+    """Bare neuropil, or a small window that the edge of a net reaches into, on a dark ground."""
+    rng = np.random.default_rng([seed, 4])
+    if seed % 2:
+        bare = simulate_field(_AWKWARD_SEEDS + seed, [], size=220, pixel_um=0.8).pixels
+        return LabelledImage(bare[None], 0.8, None, np.empty((0, 3)), complete=True)
+    field = simulate_field(_AWKWARD_SEEDS + seed, [rng.random()], size=400, pixel_um=0.5)
+    side = int(rng.integers(50, 130))
+    at = np.array([rng.uniform(0, side), rng.uniform(0, 12)])
+    top, left = np.clip(field.centres[0] - at, 0, 400 - side).astype(int)
+    window = field.pixels[top : top + side, left : left + side].astype(np.float32)
+    window = np.maximum(window - np.median(window), 0) ** rng.uniform(1, 1.5)
+    centre = np.insert(field.centres - (top, left), 0, 0, axis=1)
+    return LabelledImage(window[None], rng.uniform(0.4, 0.7), None, centre, complete=True)
 
 
 def simulated_field(seed: int, stain: Stain = "nets") -> LabelledImage:

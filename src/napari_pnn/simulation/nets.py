@@ -17,6 +17,7 @@ _OPTICS_SIGMA_UM = 0.11
 _FIELD_MARGIN_UM = 25.0
 _PLACES_TRIED = 30
 _SPREADING_ROUNDS = 3
+_CELL_SPACING_UM = 42.0
 _UM2_PER_BARE_CELL = 900.0
 
 
@@ -29,14 +30,28 @@ class SimulatedField:
     """(n, 2) of y, x in pixels, in the order of the strengths."""
 
 
+@dataclass(frozen=True)
+class SimulatedCortex:
+    """A column of cortex, with glass above it. Places are (n, 2) of y, x in pixels."""
+
+    channels: np.ndarray
+    """WFA, then PV."""
+    cells: np.ndarray
+    nets: np.ndarray
+    surface: np.ndarray
+
+
 def simulate_net(
-    seed: int, strength: float, *, size: int = 400, pixel_um: float = 0.124
+    seed: int, strength: float, *, size: int = 400, pixel_um: float = 0.124, mesh_scale: float = 1.0
 ) -> np.ndarray:
-    """One cropped net. Strength runs from 0 (faint, broken) to 1 (bright, dense, branched)."""
+    """One cropped net. Strength runs from 0 (faint, broken) to 1 (bright, dense, branched).
+
+    `mesh_scale` widens the holes of its mesh.
+    """
     rng = np.random.default_rng(seed)
     # A person centres a crop only roughly.
     centre = (size - 1) / 2 + rng.uniform(-0.03, 0.03, size=(1, 2)) * size
-    return _image(rng, centre, [strength], size, pixel_um)
+    return _image(rng, centre, [strength], size, pixel_um, mesh_scale)
 
 
 def simulate_field(
@@ -46,6 +61,34 @@ def simulate_field(
     rng = np.random.default_rng(seed)
     centres = _spread(rng, len(strengths), size, margin=min(_FIELD_MARGIN_UM / pixel_um, size / 4))
     return SimulatedField(_image(rng, centres, strengths, size, pixel_um), centres)
+
+
+def simulate_cortex(
+    seed: int, share_with_net: float, *, size: int = 640, pixel_um: float = 1.0
+) -> SimulatedCortex:
+    """PV cells that are densest halfway down, of which a share has a net."""
+    rng = np.random.default_rng(seed)
+    across = np.linspace(0, size - 1, 9)
+    surface = np.column_stack([size * (0.08 + 0.04 * np.sin(2 * across / size + seed)), across])
+    step = _CELL_SPACING_UM / pixel_um
+    places = np.mgrid[step / 2 : size - step / 2 : step, step / 2 : size - step / 2 : step]
+    places = places.reshape(2, -1).T + rng.uniform(-0.25, 0.25, (places[0].size, 2)) * step
+    chance = 0.45 * np.exp(-(((places[:, 0] / size - 0.55) / 0.25) ** 2))
+    cells = places[(rng.random(len(places)) < chance) & (places[:, 0] > 0.2 * size)]
+    has_net = rng.random(len(cells)) < share_with_net
+
+    neuropil, wfa, pv = _neuropil(rng, size, pixel_um), *np.zeros((2, size, size), np.float32)
+    kinds = [draw_cell(rng, strength) for strength in np.linspace(0.3, 0.9, 6)]
+    for centre, is_netted in zip(cells, has_net, strict=True):
+        kind, turns = kinds[rng.integers(len(kinds))], rng.integers(4)
+        stain, body = (np.rot90(layer, turns).copy() for layer in (kind.stain, kind.body))
+        _place(Cell(stain * is_netted, body), centre, pixel_um, wfa, neuropil)
+        filled = body * rng.lognormal(6.4 + 0.3 * is_netted, 0.2)
+        _place(Cell(filled, 0 * body), centre, pixel_um, pv, neuropil)
+    is_tissue = np.arange(size)[:, None] > np.interp(np.arange(size), across, surface[:, 0])
+    light = neuropil + wfa, 0.8 * _neuropil(rng, size, pixel_um) + pv
+    channels = np.stack([_photograph(rng, each * is_tissue, pixel_um) for each in light])
+    return SimulatedCortex(channels, cells, cells[has_net], surface)
 
 
 def _spread(rng: np.random.Generator, count: int, size: int, margin: float) -> np.ndarray:
@@ -66,11 +109,12 @@ def _image(
     strengths: Sequence[float],
     size: int,
     pixel_um: float,
+    mesh_scale: float = 1.0,
 ) -> np.ndarray:
     neuropil = _neuropil(rng, size, pixel_um)
     stain = np.zeros_like(neuropil)
     for centre, strength in zip(centres, strengths, strict=True):
-        cell = draw_cell(rng, float(np.clip(strength, 0, 1)))
+        cell = draw_cell(rng, float(np.clip(strength, 0, 1)), mesh_scale)
         _place(cell, centre, pixel_um, stain, neuropil)
     return _photograph(rng, neuropil + stain, pixel_um)
 

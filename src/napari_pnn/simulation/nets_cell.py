@@ -26,7 +26,7 @@ class Cell:
     """1 inside the cell and 0 outside."""
 
 
-def draw_cell(rng: np.random.Generator, strength: float) -> Cell:
+def draw_cell(rng: np.random.Generator, strength: float, mesh_scale: float = 1.0) -> Cell:
     """A stronger net is brighter, thicker and more complete, and runs further along dendrites."""
     soma_um = rng.uniform(6.5, 8.5) + 1.2 * strength
     depth_um = _depth(_silhouette(rng, soma_um, strength))
@@ -36,7 +36,7 @@ def draw_cell(rng: np.random.Generator, strength: float) -> Cell:
     wall = np.exp(-0.5 * np.square(np.clip(depth_um / (0.24 + 0.1 * strength), -8, 8)))
     grazed_um = (1.35 + 0.3 * strength) * np.exp(0.55 * _noise(rng, 4.0))
     face = _ramp(depth_um, -0.5, 0.0) * _ramp(depth_um / grazed_um, 1.6, 0.2)
-    mesh = _mesh(rng)
+    mesh = _mesh(rng, mesh_scale)
     net = wall * (0.22 + 0.78 * mesh) + 0.7 * face * (0.1 + mesh)
 
     # The sheath fades along the dendrites, has gaps, and is made of grains.
@@ -121,9 +121,9 @@ def _depth(mask: np.ndarray) -> np.ndarray:
     return (inside - outside) * CELL_PIXEL_UM
 
 
-def _mesh(rng: np.random.Generator) -> np.ndarray:
+def _mesh(rng: np.random.Generator, scale: float) -> np.ndarray:
     """Strands along the borders between scattered holes, with knots where they meet."""
-    spacing = rng.uniform(1.5, 2.0) / CELL_PIXEL_UM
+    spacing = scale * rng.uniform(1.5, 2.0) / CELL_PIXEL_UM
     rows, columns = np.mgrid[0 : _SIDE : spacing * math.sqrt(3) / 2, 0:_SIDE:spacing]
     columns[::2] += spacing / 2
     holes = np.stack([rows, columns]).reshape(2, -1)

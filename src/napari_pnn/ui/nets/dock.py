@@ -1,5 +1,7 @@
 """The dock for nets: detect and review them, measure them, explore patterns, compare groups."""
 
+from functools import partial
+
 from qtpy.QtWidgets import QPushButton
 
 from napari_pnn.study.records import Kind
@@ -12,6 +14,9 @@ from napari_pnn.ui.nets.results_page import NetResultsPage
 from napari_pnn.ui.review.page import ReviewPage
 from napari_pnn.ui.review.reviewer import Reviewer
 from napari_pnn.ui.review.start import StartPanel, net_buttons
+from napari_pnn.ui.shell import questions
+from napari_pnn.workflows.cohort.images import series_of
+from napari_pnn.workflows.cohort.studies import set_cell_channel
 from napari_pnn.ui.shell.dock import Dock
 from napari_pnn.ui.shell.pages import Pages
 from napari_pnn.ui.shell.panel import Panel
@@ -41,11 +46,39 @@ class FieldReviewPage(ReviewPage):
     def build_detect(self) -> None:
         super().build_detect()
         self._learning = LearningBar(self)
+        tip = "The channel of PV or another stain of cells, which are then detected too"
+        self._cell_stain = self.button("", self._ask_for_cell_stain, tip=tip)
+        self.column.insertWidget(self.column.count() - 3, self._cell_stain)
         self.row(self._learning)
 
     def refresh(self) -> None:
         self._learning.role = self.points.role
+        image = self.workspace.image
+        channel = image and image.cell_channel
+        self._cell_stain.setText(
+            "Also count cells…" if channel is None else f"Cells are in channel {channel + 1}…"
+        )
+        self._cell_stain.setEnabled(image is not None)
         super().refresh()
+
+    def _ask_for_cell_stain(self) -> None:
+        workspace, study, image = self.workspace, self.workspace.study, self.workspace.image
+        assert study is not None and image is not None
+        with workspace.reporting():
+            names = series_of(study.file_of(image), image).channels
+            if len(names) < 2:
+                workspace.tell("Counting cells takes a second channel, and this image has one.")
+                return
+            # A channel's name may tell the group.
+            offers: dict[str, str | None] = {
+                f"Channel {n + 1}" if workspace.is_masked else name: str(n + 1) if workspace.is_masked else name
+                for n, name in enumerate(names)
+                if n != image.channel
+            }
+            offers["No cells"] = None
+            run = partial(workspace.run, "Reading images", set_cell_channel, study)
+            actions = {title: partial(run, choice) for title, choice in offers.items()}
+            questions.choose(workspace.window, "Which channel shows the cells?", actions)
 
 
 class CroppedNetPages(Pages):

@@ -161,6 +161,7 @@ def _cutters(
             each.full_scale,
             working_um=each.working_pixel_um,
             crop_um=each.crop_um,
+            aspect=image.aspect,
         )
 
 
@@ -180,7 +181,7 @@ def _find_keypoints(file: Path, image: Image, croppings: Sequence[_Cropping]) ->
 def _find_exposures(file: Path, image: Image, croppings: Sequence[_Cropping]) -> Iterator[Arrays]:
     for cut in _cutters(file, image, croppings):
         # Resampling would smooth the noise.
-        pixels = cut(working_um=image.pixel_um).pixels
+        pixels = cut(working_um=image.pixel_um, aspect=1.0).pixels
         yield {"exposure": np.array(measure_exposure(pixels, image.pixel_um))}
 
 
@@ -218,7 +219,7 @@ def _nets(
         for point in points:
             yield Net(image, point, _NO_POINTS, _NO_POINTS, unknown, flags, scale, np.zeros(0))
         return
-    centres_um = np.array([(point.y, point.x) for point in points]) * image.pixel_um
+    centres_um = np.array([(point.y, point.x) for point in points]) * image.voxel_um[1:]
     for point, overlaps in zip(points, crops.overlapping(centres_um, s.crop_um), strict=True):
         if (arrays := found.get(point.id)) is None:
             continue  # it is excluded, and its image cannot be read
