@@ -25,13 +25,15 @@ def make_section(folder):
     write_tiff(folder / "section.tif", np.tile(field.pixels, (TILES, TILES)), PIXEL_UM)
 
 
-def run(*arguments):
+def run(title, *arguments):
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "napari_pnn", *arguments], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "napari_pnn", *arguments], stdout=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     print(
-        f"{' '.join(map(str, arguments[:2]))[:11]:12} {usage.ru_utime + usage.ru_stime:5.1f} s of CPU, "
+        f"{title:8} {usage.ru_utime + usage.ru_stime:5.1f} s of CPU, "
         f"{time.perf_counter() - start:5.1f} s by the clock, {usage.ru_maxrss / 1e6:.2f} GB",
         flush=True,
     )
@@ -39,9 +41,9 @@ def run(*arguments):
 
 def main(folder):
     make_section(folder / "images")
-    run("new", folder / "study", folder / "images", "--kind", "fields")
-    run("pnn", "detect", folder / "study")
-    run("pnn", "analyse", folder / "study", "--out", folder / "out")
+    run("New", "new", folder / "study", folder / "images", "--kind", "fields")
+    run("Detect", "pnn", "detect", folder / "study")
+    run("Analyse", "pnn", "analyse", folder / "study", "--out", folder / "out")
     print(pd.read_csv(folder / "out/regions.csv").dropna(axis=1).iloc[0])
 
 

@@ -10,7 +10,7 @@ contributions:
       title: Spines
       python_name: napari_pnn.ui.spines.dock:SpinesDock
     - id: napari-pnn.nets
-      title: PNN patterns
+      title: Perineuronal nets
       python_name: napari_pnn.ui.nets.dock:NetsDock
     - id: napari-pnn.rating
       title: Blind rating
@@ -43,7 +43,7 @@ contributions:
   widgets:
     - {command: napari-pnn.study, display_name: Study, tabify: true}
     - {command: napari-pnn.spines, display_name: Spines, tabify: true}
-    - {command: napari-pnn.nets, display_name: PNN patterns, tabify: true}
+    - {command: napari-pnn.nets, display_name: Perineuronal nets, tabify: true}
     - {command: napari-pnn.rating, display_name: Blind rating, tabify: true}
   sample_data:
     - {command: napari-pnn.simulated_nets, key: net_field, display_name: Simulated nets}

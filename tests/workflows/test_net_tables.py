@@ -124,11 +124,7 @@ def test_two_commands_give_automatic_counts_and_no_reviewed_ones(study, tmp_path
     assert main(["pnn", "analyse", str(study.folder), "--out", str(tmp_path / "out")]) == 0
     regions = pd.read_csv(tmp_path / "out/regions.csv")
     assert regions.filter(like="_reviewed").isna().all(axis=None)
-    counts = regions[
-        [
-            "nets_automatic",
-        ]
-    ]
+    counts = regions[["nets_automatic", "cells_automatic", "nets_with_cell_percent_automatic"]]
     assert counts.to_numpy().tolist() == [[4, 3, 50]] * 4
     assert "density_per_mm2" in set(pd.read_csv(tmp_path / "out/tests.csv").measure)
 

@@ -122,3 +122,10 @@ def test_the_tables_of_raters_whose_answers_are_known(study, tmp_path):
     assert all(r.nets == made_of[r.pattern, r.group] for r in tables["pattern_makeup"].itertuples())
     export_study(study, tmp_path / "out")
     assert {file.stem for file in (tmp_path / "out").iterdir()} >= set(tables)
+
+
+def test_a_name_too_long_for_a_file_of_answers_is_refused_at_once(study):
+    round_ = start(study)
+    with pytest.raises(InputError, match="at most 200 characters"):
+        rating.join_round(round_, "x" * 201)
+    assert not round_.raters()

@@ -1,19 +1,19 @@
 """Rebuild the shipped models of nets and cells, from simulation alone."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from napari_pnn.detector.card import SHIPPED_MODELS
 from napari_pnn.detector.evaluation import evaluate
 from napari_pnn.detector.labels import LabelledImage
-from napari_pnn.detector.model import Model, new_model, save_model
+from napari_pnn.detector.model import Model, load_model, new_model, save_model
 from napari_pnn.detector.scoring import figures
 from napari_pnn.detector.training import Recipe, train
 from napari_pnn.pretraining.augmentation import other_microscopes
 from napari_pnn.progress import Progress, part, silent, track
-from napari_pnn.simulation.nets import simulate_field
+from napari_pnn.simulation.nets import simulate_cortex, simulate_field
 from napari_pnn.simulation.nets_section import Stain, simulate_section
 
 WORKING_PIXEL_UM = 2.0
@@ -25,13 +25,10 @@ class _Plan:
     steps: int
     fields: int
     threshold: float
-    """That of nets is the best on real marks, which serve for nothing else."""
-    finishing_share: float = 0.0
-    """Of the steps, added at a low rate on fields rich in bare neuropil and cut-off nets."""
+    """That of nets is set on real marks, which serve for nothing else."""
 
 
-_PLANS = {"nets": _Plan(9000, 2000, 0.62, 0.2), "cells": _Plan(1500, 400, 0.5)}
-_FINISHING_RATE = 5e-4
+_PLANS = {"nets": _Plan(9000, 2000, 0.65), "cells": _Plan(2000, 400, 0.6)}
 _RECIPE = Recipe(
     batch=8,
     crop=48,
@@ -40,8 +37,9 @@ _RECIPE = Recipe(
     zoom=1.3,
     from_scratch=True,
 )
-_HELD_OUT_SEEDS, _AWKWARD_SEEDS = 1_000_000, 1_500_000
-_CLOSE_UP_EVERY = 10
+_HELD_OUT_SEEDS = 1_000_000
+_CLOSE_UP_EVERY, _CORTEX_EVERY = 10, 8
+_CELLS_ARE_PLAINER = 1.4  # than nets must be, as a faint one has no ring to tell it by
 _PLAIN, _LOST = 1.0, 0.5
 
 
@@ -56,7 +54,9 @@ def pretrain_nets(
     """Train on simulated fields, score on others, and save. A stopped run resumes."""
     plan = _PLANS[stain]
     steps, fields = steps or plan.steps, fields or plan.fields
-    model = new_model("unet", stain.capitalize(), revision=1)
+    model = new_model("unet", {"nets": "Nets 2", "cells": "Cells"}[stain], revision=1)
+    if stain == "cells":  # Much of what tells a soma from neuropil is the same in both stains.
+        model = Model(model.card, load_model(SHIPPED_MODELS / "nets").network)
     # The architecture is made for targets of a spine's size, so nets are shown to it as that small.
     shrink = model.card.pixel_um / WORKING_PIXEL_UM
     seeds = [*range(fields), *range(_HELD_OUT_SEEDS, _HELD_OUT_SEEDS + max(fields // 10, 1))]
@@ -73,8 +73,6 @@ def pretrain_nets(
         checkpoint=checkpoint,
         progress=part(progress, 0.15, 0.97),
     )
-    if plan.finishing_share:
-        model = _finish(model, images[: max(fields // 4, 1)], round(plan.finishing_share * steps))
     outcomes = evaluate(model, images[fields:], progress=part(progress, 0.97, 1))
     card = replace(
         model.card,
@@ -89,29 +87,6 @@ def pretrain_nets(
     return model
 
 
-def _finish(model: Model, images: Sequence[LabelledImage], steps: int) -> Model:
-    shrink = model.card.pixel_um / WORKING_PIXEL_UM
-    more = (_shrunk(_awkward_field(seed), shrink) for seed in range(len(images) * 2 // 5))
-    recipe = replace(_RECIPE, steps=steps, learning_rate=_FINISHING_RATE, seed=1)
-    return train(model, [*images, *more], recipe, augment=other_microscopes)
-
-
-def _awkward_field(seed: int) -> LabelledImage:
-    """Bare neuropil, or a small window that the edge of a net reaches into, on a dark ground."""
-    rng = np.random.default_rng([seed, 4])
-    if seed % 2:
-        bare = simulate_field(_AWKWARD_SEEDS + seed, [], size=220, pixel_um=0.8).pixels
-        return LabelledImage(bare[None], 0.8, None, np.empty((0, 3)), complete=True)
-    field = simulate_field(_AWKWARD_SEEDS + seed, [rng.random()], size=400, pixel_um=0.5)
-    side = int(rng.integers(50, 130))
-    at = np.array([rng.uniform(0, side), rng.uniform(0, 12)])
-    top, left = np.clip(field.centres[0] - at, 0, 400 - side).astype(int)
-    window = field.pixels[top : top + side, left : left + side].astype(np.float32)
-    window = np.maximum(window - np.median(window), 0) ** rng.uniform(1, 1.5)
-    centre = np.insert(field.centres - (top, left), 0, 0, axis=1)
-    return LabelledImage(window[None], rng.uniform(0.4, 0.7), None, centre, complete=True)
-
-
 def simulated_field(seed: int, stain: Stain = "nets") -> LabelledImage:
     """Mostly a section at low magnification, and now and then a close-up that shows the mesh."""
     if stain == "nets" and seed % _CLOSE_UP_EVERY == _CLOSE_UP_EVERY - 1:
@@ -123,8 +98,16 @@ def simulated_field(seed: int, stain: Stain = "nets") -> LabelledImage:
         # Nets of other species and regions are up to half as large again.
         pixel_um *= rng.uniform(0.8, 1.5)
         return LabelledImage(field.pixels[None], pixel_um, None, centres, complete=True)
+    if stain == "cells" and seed % _CORTEX_EVERY == 0:
+        cortex, zoom = (
+            simulate_cortex(seed, 0.5, size=256),
+            np.random.default_rng(seed).uniform(0.6, 1.3),
+        )
+        centres = np.insert(cortex.cells, 0, 0, axis=1)
+        return LabelledImage(cortex.channels[1:], zoom, None, centres, complete=True, weight=2)
     section = simulate_section(seed, stain)
-    plain, lost = section.visibility >= _PLAIN, section.visibility < _LOST
+    visibility = section.visibility / (_CELLS_ARE_PLAINER if stain == "cells" else 1)
+    plain, lost = visibility >= _PLAIN, visibility < _LOST
     return LabelledImage(
         section.stack,
         section.pixel_um,

@@ -64,6 +64,7 @@ def simulate_section(seed: int, stain: Stain = "nets") -> SimulatedSection:
 
     per_mm2 = _spread(rng, 150, 1400) * (rng.random() > 1 / 6)
     usual_um, usual_contrast = _spread(rng, 4.6, 9), _spread(rng, 0.8, 5)
+    usual_contrast *= 2 if stain == "cells" else 1
     centres = _scatter(rng, optics, per_mm2, tissue * (0.3 + 0.7 * layer), 1.8 * usual_um)
     light, visibility = np.zeros_like(neuropil), []
     for centre in centres:

@@ -15,11 +15,11 @@ from napari_pnn.ui.review.page import ReviewPage
 from napari_pnn.ui.review.reviewer import Reviewer
 from napari_pnn.ui.review.start import StartPanel, net_buttons
 from napari_pnn.ui.shell import questions
-from napari_pnn.workflows.cohort.images import series_of
-from napari_pnn.workflows.cohort.studies import set_cell_channel
 from napari_pnn.ui.shell.dock import Dock
 from napari_pnn.ui.shell.pages import Pages
 from napari_pnn.ui.shell.panel import Panel
+from napari_pnn.workflows.cohort.images import series_of
+from napari_pnn.workflows.cohort.studies import set_cell_channel
 
 
 class NetsDock(Dock):
@@ -71,7 +71,9 @@ class FieldReviewPage(ReviewPage):
                 return
             # A channel's name may tell the group.
             offers: dict[str, str | None] = {
-                f"Channel {n + 1}" if workspace.is_masked else name: str(n + 1) if workspace.is_masked else name
+                f"Channel {n + 1}" if workspace.is_masked else name: str(n + 1)
+                if workspace.is_masked
+                else name
                 for n, name in enumerate(names)
                 if n != image.channel
             }

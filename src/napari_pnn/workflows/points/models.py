@@ -42,8 +42,7 @@ class ListedModel:
 def default_model(kind: Kind, role: Role = Role.PRIMARY) -> Path:
     if kind is Kind.SPINES:
         return SHIPPED_MODELS / "spines"
-    cells = SHIPPED_MODELS / "cells"
-    return cells if role == Role.CELL and cells.is_dir() else SHIPPED_MODELS / "nets"
+    return SHIPPED_MODELS / ("cells" if role == Role.CELL else "nets")
 
 
 def find_model(
