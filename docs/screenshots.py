@@ -16,11 +16,12 @@ from qtpy import API_NAME
 from qtpy.QtCore import QSettings
 from qtpy.QtWidgets import QFileDialog
 
-from napari_pnn import make_demo
+from napari_pnn import make_demo, set_layers
 from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.ui.exchange.buttons import ask_to_export
 from napari_pnn.ui.exchange.import_dialog import ImportDialog
 from napari_pnn.ui.shell.docks import NETS, RATING, SPINES, STUDY
+from napari_pnn.workflows.points.review import accept_all_unreviewed
 from tests.ui.driver import Driver
 
 
@@ -46,9 +47,18 @@ def exchange(w, out):
     w.answer("Cancel")
 
 
-def nets(w, out):
-    w.click((NETS, "Measure"), "Links")
+def cortex(w, out):
+    w.panel((NETS, "Review"))
     w.screenshot(out / "nets.png")
+    with w.workspace.editing() as study:
+        accept_all_unreviewed(study)
+        set_layers(study, [("L1", 80), ("L2/3", 250), ("L4", 400)])
+    w.panel((NETS, "Measure"))
+    w.settle()
+    w.screenshot(out / "regions.png")
+
+
+def nets(w, out):
     w.panel((NETS, "Patterns"))
     w.settle()
     w.screenshot(out / "explore.png")
@@ -94,7 +104,12 @@ def main(scratch, out):
     demo = make_demo(scratch)
     out.mkdir(exist_ok=True)
     studies(scratch / "new", out)
-    for study, tour in [(demo.spines, spines), (demo.spines, exchange), (demo.nets, nets)]:
+    for study, tour in [
+        (demo.spines, spines),
+        (demo.spines, exchange),
+        (demo.cortex, cortex),
+        (demo.nets, nets),
+    ]:
         w = Driver(QtBot(None), [study])
         tour(w, out)
         w.close()

@@ -1,7 +1,7 @@
 """TIFF, and the formats that are TIFF under another name."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -69,10 +69,19 @@ def open_tiff_alone(path: Path) -> Iterator[list[Source]]:
 
 
 def write_tiff(
-    path: Path, stack: np.ndarray, pixel_um: float | None, z_um: float | None = None
+    path: Path,
+    stack: np.ndarray,
+    pixel_um: float | None,
+    z_um: float | None = None,
+    *,
+    channels: Sequence[str] = (),
 ) -> None:
-    """Save (Y, X) or (Z, Y, X) so that Fiji opens it, calibrated if the pixel size is known."""
-    fields = {"axes": "ZYX"[-stack.ndim :], "unit": pixel_um and "micron", "spacing": z_um}
+    """Save (Y, X) or (Z, Y, X) so that Fiji opens it, calibrated if the pixel size is known.
+
+    With the names of `channels`, it is (C, Y, X).
+    """
+    axes = "CYX" if channels else "ZYX"[-stack.ndim :]
+    fields = {"axes": axes, "unit": pixel_um and "micron", "spacing": z_um, "Labels": channels}
     fields = {name: value for name, value in fields.items() if value}
     if stack.dtype not in (np.uint8, np.uint16):
         stack = stack.astype(np.float32)  # the only other type that Fiji knows

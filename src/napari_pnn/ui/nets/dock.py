@@ -11,6 +11,7 @@ from napari_pnn.ui.nets.measure_page import MeasurePage
 from napari_pnn.ui.nets.net_overlays import NetOverlays
 from napari_pnn.ui.nets.patterns_page import PatternsPage
 from napari_pnn.ui.nets.results_page import NetResultsPage
+from napari_pnn.ui.nets.spot_check_page import NetSpotCheckPage
 from napari_pnn.ui.review.page import ReviewPage
 from napari_pnn.ui.review.reviewer import Reviewer
 from napari_pnn.ui.review.start import StartPanel, net_buttons
@@ -50,6 +51,10 @@ class FieldReviewPage(ReviewPage):
         self._cell_stain = self.button("", self._ask_for_cell_stain, tip=tip)
         self.column.insertWidget(self.column.count() - 3, self._cell_stain)
         self.row(self._learning)
+
+    def build_finish(self, *first: QPushButton) -> None:
+        self.row(NetSpotCheckPage.button_on(self))
+        super().build_finish(*first)
 
     def refresh(self) -> None:
         self._learning.role = self.points.role

@@ -224,11 +224,10 @@ def net_methods(study: Study, tables: NetTables) -> list[str]:
     if any(len(tables.points[Role.CELL, basis]) for basis in SUFFIXES):
         sentences.append(f"Cells and nets were paired one to one within {PAIR_UM} µm.")
     if len(tables.depths):
+        sentences.append("Depth was the distance from a drawn pial surface.")
+    if len(tables.depths) and regions.layers:
         layers = listed(f"{name} (to {depth:g} µm)" for name, depth in regions.layers)
-        sentences.append(
-            "Depth was the distance from a drawn pial surface"
-            + (f", and defined the layers {layers}." if regions.layers else ".")
-        )
+        sentences.append(f"Layers were bands of depth: {layers}.")
     if any(measure.name.endswith(NORMALISED) for measure in tables.measures):
         sentences.append(
             f"Intensities were divided by the mean of the {regions.control_group} animals in the "
