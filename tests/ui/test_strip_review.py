@@ -64,6 +64,8 @@ def go_on(w, key="Return"):
 
 
 def test_a_dendrite_costs_a_click_for_each_mistake_and_one_key(w):
+    middle = w.canvas.mapTo(w.window, w.canvas.rect().center())
+    assert w.window.childAt(middle) is strips(w).strip
     looks = [mark.outline.name for mark in strips(w).strip.marks]
     assert looks == ["undecided", "doubtful", "undecided", "near miss"]
     w.point_at(strips(w).strip, on_strip(w, *DOUBTFUL))

@@ -29,7 +29,8 @@ class Stage(QObject):
         self._frame.hide()
         self._column = QVBoxLayout(self._frame)
         self._column.setContentsMargins(0, 0, 0, 0)
-        self._under.installEventFilter(self)
+        for covered in (self._under, *internals.layer_docks(main_window.viewer)):
+            covered.installEventFilter(self)
 
     def show(self, content: QWidget) -> None:
         """In place of whatever was there."""
@@ -54,6 +55,8 @@ class Stage(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.Resize, QEvent.Type.Move):
             self._fit()
+        elif event.type() == QEvent.Type.ZOrderChange:  # Qt raises them as it lays the window out
+            self._frame.raise_()
         return False
 
     def _fit(self) -> None:

@@ -24,7 +24,7 @@ from napari_pnn.ui.shell.main_window import MainWindow
 from napari_pnn.ui.shell.panel import Panel, highlight, text
 from napari_pnn.ui.shell.wheel import WheelGuard
 
-_WIDTH = 330
+_WIDTH = 360
 
 
 class HiddenPanel(Panel):
@@ -155,7 +155,7 @@ class Dock(QWidget):
     def _apply_theme(self) -> None:
         theme = get_theme(self.main_window.viewer.theme)
         self.setStyleSheet(
-            "QTabBar::tab { padding: 3px 4px; }"  # so that five pages fit
+            "QTabBar::tab { padding: 3px 4px; }"  # so that six pages fit
             "QLabel#heading { font-weight: bold; padding-top: 6px; }"
             f"QPushButton[next=true]:enabled {{ background: {theme.current.as_hex()}; }}"
         )

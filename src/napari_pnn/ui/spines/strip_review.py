@@ -14,7 +14,7 @@ from qtpy.QtWidgets import QVBoxLayout
 from napari_pnn.spines.straightening import MARGIN_UM, Strip
 from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.study.history import Change
-from napari_pnn.study.records import Point, Status, as_position
+from napari_pnn.study.records import Origin, Point, Status, as_position
 from napari_pnn.ui.review import painting
 from napari_pnn.ui.review.close_up import CloseUp, Legend
 from napari_pnn.ui.review.painting import Contrast
@@ -433,6 +433,7 @@ def _describe(shown: StraightDendrite, placed: Placed) -> str:
     point = placed.point
     outline = painting.outline_of(point, shown.threshold)
     state = outline.name if outline and placed.is_own else "not on this dendrite"
-    origin = f"confidence {point.score:.2f}" if point.score is not None else point.origin
+    origin = "imported" if point.origin == Origin.IMPORTED else "added by hand"
+    origin = origin if point.score is None else f"confidence {point.score:.2f}"
     click = "reject it" if shown.counts(placed) else "count it"
     return f"{state.capitalize()}, {origin}. Click to {click}."
