@@ -55,7 +55,7 @@ def main(count="200000", *formats):
         with Study(folder / "study") as study:
             report("import", import_labels, study, folder / "labels.csv")
             report("import again", import_labels, study, folder / "labels.csv")
-            for format in formats or ("csv", "xlsx", "imagej", "voc", "yolo", "png"):
+            for format in formats or ("csv", "xlsx", "imagej", "qupath", "voc", "yolo", "png"):
                 report(f"export {format}", export_study, study, folder / "out", format=format)
 
 
