@@ -274,14 +274,17 @@ class StripReview(ReviewView):
 
     def _present(self, layout: Layout, dendrite: Dendrite) -> None:
         before, self.shown = self.shown, self._straighten(layout, dendrite)
-        is_same = before and (before.dendrite.id, before.dendrite.legs) == (
-            dendrite.id,
-            dendrite.legs,
-        )
-        if not is_same:
+        if (
+            before is None
+            or before.dendrite.legs != dendrite.legs
+            or before.dendrite.id != dendrite.id
+        ):
             self.part, self._seen_parts, self._pointed = 0, set(), (None, None)
+            self._pixels = None
             self.strip.show_strip(None)
-        load, self._pixels = self._load(self.shown), None
+        elif not _still_serves(before, self.shown):
+            self._pixels = None
+        load = self._load(self.shown)
         self.strip.caption = ""
         if load.done():
             self.strip.caption = "The image cannot be read."
@@ -427,6 +430,12 @@ def _project(shown: StraightDendrite, load: Future[Loaded], file: Path | None) -
         if number != image.channel
     }
     return _Pixels(stack, line.project(stack, shown.deep), others)
+
+
+def _still_serves(before: StraightDendrite, now: StraightDendrite) -> bool:
+    """While a click makes a strip deeper or wider, the old one must take the next click."""
+    seen, to_see = ({one.point.id for one in shown.undecided} for shown in (before, now))
+    return before.layout.image.key == now.layout.image.key and to_see <= seen
 
 
 def _describe(shown: StraightDendrite, placed: Placed) -> str:
