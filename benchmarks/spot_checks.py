@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from labelled_studies import SHARED, LabelledStudy
+from scipy.spatial.distance import cdist
 from scipy.stats import ttest_ind
 
 from napari_pnn import Study, detect_study, new_study
@@ -22,20 +23,25 @@ from napari_pnn.stats.spot_checks import estimate
 from napari_pnn.study.dendrites import Dendrite, DendriteSettings
 from napari_pnn.study.records import Origin, Point, Status
 from napari_pnn.workflows.nets.spot_checks import tiles_of
-from napari_pnn.workflows.points.review import undecided
+from napari_pnn.workflows.points.spot_checks import weighted_proposals
 from napari_pnn.workflows.spines.layout import Layout
 from napari_pnn.workflows.spines.spot_checks import Stretches
 
 SHARE, LOST, ANIMALS, UNITS = 0.2, 0.3, 6, 60
+NEAR_UM = 3.2
+"""From a label. Further off, these sources leave dendrites unlabelled."""
 TILE_UM = 150
 """Half the usual side, as the two labelled fields are small."""
 
 
 def planes(source):
-    """Rows of size, automatic count and labelled count."""
-    shown = undecided(source.study, None)
-    near = np.compress(source.judge(shown)[1], [point.image_id for point in shown])
-    return [(1, (near == image.id).sum(), len(source.labels_of(image))) for image in source.images]
+    """Rows of size, weighted automatic count and labelled count."""
+    rows = []
+    for image in source.images:
+        found, labels = weighted_proposals(source.study, image), source.labels_of(image)
+        apart_um = cdist(found[:, 1:3], labels[:, 1:]).min(axis=1, initial=np.inf) * image.pixel_um
+        rows.append((1, found[apart_um <= NEAR_UM, 3].sum(), len(labels)))
+    return rows
 
 
 def stretches(source):
@@ -51,7 +57,7 @@ def stretches(source):
         lines = [Centreline(dendrite.path * image.voxel_um) for dendrite in dendrites]
         layout = Layout(image, dendrites, lines, DendriteSettings.spine_reach_um)
         labels = [Point.at(image, at, **details) for at in source.labels_of(image)]
-        pieces = Stretches(layout).pieces(source.study.automatic_positions(image), labels)
+        pieces = Stretches(layout).pieces(weighted_proposals(source.study, image), labels)
         rows += [(piece.size, piece.automatic, piece.counted) for piece in pieces]
     return rows
 
@@ -64,11 +70,13 @@ def tiles(scratch):
     with Study(path) as study:
         detect_study(study)
         for image in study.images():
-            found = study.automatic_positions(image)
+            found = weighted_proposals(study, image)
             labelled = marks[marks.image == image.name].assign(z=0)[[*"zyx"]].to_numpy()
             for tile in tiles_of(image, TILE_UM):
                 area = np.subtract(tile.high, tile.low).prod() * image.pixel_um**2
-                rows.append((area, tile.holds(found).sum(), tile.holds(labelled).sum()))
+                rows.append(
+                    (area, found[tile.holds(found[:, :3]), 3].sum(), tile.holds(labelled).sum())
+                )
     return rows
 
 
@@ -91,8 +99,7 @@ def one_animal(name, units, draws, rng):
         alone.append(truth[checked].sum() / size[checked].sum() * size.sum())
     print(
         f"{name}: {len(size)} units, r {np.corrcoef(automatic / size, truth / size)[0, 1]:.2f}, "
-        f"automatic {automatic.sum() / truth.sum() - 1:+.0%}, corrected "
-        f"{np.mean(errors) / truth.sum():+.1%}, covered {np.mean(covered):.1%}, "
+        f"bias {np.mean(errors) / truth.sum():+.1%}, covered {np.mean(covered):.1%}, "
         f"variance {np.var(errors) / np.var(alone):.2f} of the sample alone"
     )
 
@@ -106,7 +113,8 @@ def null_test(units, draws, rng):
         tilts = np.exp(np.outer(rng.normal(0, 0.3, 2 * ANIMALS), density / density.std()))
         drawn = [rng.choice(units, UNITS, p=tilt / tilt.sum()) for tilt in tilts]
         size, automatic, truth = np.vstack(drawn).T
-        automatic = rng.binomial(automatic.astype(int), 1 - LOST * (animal >= ANIMALS))
+        whole = np.ceil(automatic).astype(int)
+        automatic *= rng.binomial(whole, 1 - LOST * (animal >= ANIMALS)) / np.maximum(whole, 1)
         counted = np.where(sample(rng, 2 * ANIMALS, UNITS), truth, np.nan)
         corrected = estimate(animal, size, automatic, counted).counts
         for values, counts in zip(p.values(), (truth, automatic, corrected), strict=True):

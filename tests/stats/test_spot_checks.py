@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import t
 
 from napari_pnn.stats.spot_checks import FEWEST_UNITS, dealing_order, estimate, in_sample
 
@@ -16,8 +17,10 @@ def test_a_constant_miss_is_added_to_the_unchecked_units():
     automatic, counted = np.array([2, 5, 3, 4, 9.0]), np.array([3, 6, 4, NAN, NAN])
     result = estimate(np.zeros(5, int), np.ones(5), automatic, counted)
     assert result.counts == pytest.approx([3, 6, 4, 5, 10])
-    # No residual, so the least sum of squares, 0.5, over 2 degrees of freedom; t is 4.303.
-    assert result.margin == pytest.approx(4.303 * np.sqrt(0.25 * 5**2 * (1 / 3 - 1 / 5)), 1e-3)
+    # No residual, so one presumed error. The slope takes 14/26 of the 2 degrees of freedom, and the
+    # units that were not checked have 19/3 more proposals than the sample suggests.
+    df, leverage = 2 - 14 / 26, 5**2 * (1 / 3 - 1 / 5) + (19 / 3) ** 2 / (26 / 3)
+    assert result.margin == pytest.approx(t.ppf(0.975, df) * np.sqrt(leverage / df))
 
 
 def test_too_small_a_sample_gives_nothing_and_a_whole_one_the_count():

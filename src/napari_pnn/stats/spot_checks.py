@@ -17,7 +17,7 @@ FEWEST_UNITS = 3
 """In a stratum's sample, unless it has no more."""
 _WEIGHT_OF_SLOPE_1 = 4.0  # as a sum of squares: until there are data, a proposal counts as one
 _BORROWED_DF = 4
-_LEAST_SQUARES = 0.5  # A sample without a single error does not prove that there is none.
+_UNSEEN_ERRORS = 1.0  # as a sum of squares: a sample without an error does not prove there is none
 
 
 @dataclass(frozen=True)
@@ -68,20 +68,24 @@ def estimate(
         return np.where(sampled, values - size * (sums(values) / seen)[stratum], 0)
 
     dx, dy = about_own_density(x), about_own_density(y)
-    slope = max((dx @ dy + _WEIGHT_OF_SLOPE_1) / (dx @ dx + _WEIGHT_OF_SLOPE_1), 0)
+    spread = dx @ dx + _WEIGHT_OF_SLOPE_1
+    slope = max((dx @ dy + _WEIGHT_OF_SLOPE_1) / spread, 0)
     correction = sums(y - slope * x) / seen
     counts = np.where(sampled, y, slope * automatic + correction[stratum] * size)
 
-    # Residual variance for each unit of size. A few units say little, so strata borrow a little
-    # from each other.
-    df, squares = np.maximum(n - 1, 0), sums((dy - slope * dx) ** 2)
-    extent = np.nan_to_num(seen * df / np.maximum(n, 1))
     with np.errstate(divide="ignore", invalid="ignore"):
+        df = np.maximum(n - 1.0, 0)
+        df -= np.nan_to_num(df / df.sum()) * (dx @ dx) / spread  # each pays its share of the slope
+        # Residual variance for each unit of size. A few units say little, so strata borrow a
+        # little from each other.
+        squares, extent = sums((dy - slope * dx) ** 2), np.nan_to_num(seen * df / n)
+        own, pooled = (squares + _UNSEEN_ERRORS) / extent, squares.sum() / extent.sum()
         borrowed = np.minimum(df.sum() - df, _BORROWED_DF)
-        own = np.maximum(squares, _LEAST_SQUARES) / extent
-        variance = (df * own + borrowed * squares.sum() / extent.sum()) / (df + borrowed)
+        variance = (df * own + borrowed * pooled) / (df + borrowed)
         unseen = np.maximum(whole / seen - 1, 0)
-        margin = stdtrit(df + borrowed, 0.975) * np.sqrt(variance * whole * unseen)
+        extrapolated = sums(automatic) - whole / seen * sums(x)
+        leverage = whole * unseen + extrapolated**2 * seen / n / spread
+        margin = stdtrit(df + borrowed, 0.975) * np.sqrt(variance * leverage)
     margin[n == units] = 0
     more = np.ceil(units / (1 + unseen / 4) - n - 1e-9).clip(0)
 

@@ -7,17 +7,17 @@ from napari_pnn.study.records import Record
 
 @dataclass(frozen=True, kw_only=True)
 class FrozenCount(Record):
-    """An image's automatic points from before its spot checks.
+    """An image's proposals from before its spot checks.
 
     Whatever a model or a rule learns from the checks afterwards cannot reach the estimate.
     """
 
     table = "frozen_counts"
-    json_columns = ("positions",)
+    json_columns = ("proposals",)
 
     image_id: int
     key: str  # of the image's pixels and calibration
-    positions: list[list[float]]
+    proposals: list[list[float]]  # z, y, x, and how much it counts, from 0 to 1
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -210,17 +210,23 @@ class Study:
             return format_1_key == [model, image.pixel_um, image.z_um]
         return False
 
-    def automatic_positions(self, image: Image, role: Role = Role.PRIMARY) -> list[Position] | None:
-        """What the study's rule counts, whatever people made of it. None unless `is_detected`."""
+    def scored_proposals(self, image: Image, role: Role = Role.PRIMARY) -> np.ndarray | None:
+        """Rows of z, y, x and score under the study's rule, whatever the threshold and whatever
+        people made of them. None unless `is_detected`."""
         if not self.is_detected(image, role) or (run := self.detection(image, role)) is None:
             return None
-        rule, found = self.rule(role), np.reshape(run.found, (-1, 4))
+        rule, found = self.rule(role), np.reshape(run.found, (-1, 4)).astype(float)
         if rule.learned and not run.key:
             return None  # It has no features to apply the rule to.
-        scores = rescore(found[:, 3], unpack(run.features, len(found)), rule.learned)
-        counts = scores >= rule.threshold
-        counts[run.over_shaft] &= rule.over_shaft
-        return [(z, y, x) for z, y, x, _ in found[counts].tolist()]
+        found[:, 3] = rescore(found[:, 3], unpack(run.features, len(found)), rule.learned)
+        return found if rule.over_shaft else np.delete(found, run.over_shaft, axis=0)
+
+    def automatic_positions(self, image: Image, role: Role = Role.PRIMARY) -> list[Position] | None:
+        """The automatic count: those of the `scored_proposals` that pass the threshold."""
+        if (found := self.scored_proposals(image, role)) is None:
+            return None
+        threshold = self.rule(role).threshold
+        return [(z, y, x) for z, y, x, score in found.tolist() if score >= threshold]
 
     def shapes(self, role: str, image: Image | None = None) -> list[Shape]:
         return [shape for shape in self.records(Shape, image) if shape.role == role]

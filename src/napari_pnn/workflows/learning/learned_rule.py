@@ -30,8 +30,9 @@ from napari_pnn.workflows.points.models import (
 
 FEWEST_OF_EACH = 5
 """Of accepted and of rejected proposals. Labels alone do not say what is wrong."""
-_CERTAINTY_OF_UNSEEN = 0.4
-"""That a proposal below the threshold is wrong, where a person decided all those above it."""
+_CERTAINTY_OF_UNSEEN, _CERTAINTY_OF_NOT_ADDED = 0.4, 0.9
+"""That a proposal below the threshold is wrong, where a person decided all those above it; and
+where that person also added points, and so has looked for what was missed."""
 
 
 @dataclass(frozen=True)
@@ -201,7 +202,8 @@ def _examples(
     can_count = own.over_shaft | ~found.over_shaft
     is_shown = can_count & (rescore(found.scores, found.features, own.learned) >= own.threshold)
     share_decided = is_decided[is_shown].mean() if is_shown.any() else 1.0
-    certainty = np.where(is_shown, 0.0, _CERTAINTY_OF_UNSEEN * share_decided)
+    presumed = _CERTAINTY_OF_NOT_ADDED if (is_right & ~is_shown).any() else _CERTAINTY_OF_UNSEEN
+    certainty = np.where(is_shown, 0.0, presumed * share_decided)
     certainty[reviewed.is_complete_at(found.zyx)] = 1
     certainty[is_decided] = (is_right | is_rejected)[is_decided]  # Excluded ones are neither.
     examples = Examples(found.scores, found.features, is_right, certainty, np.full(count, place))

@@ -51,9 +51,9 @@ def net_spot_checks(
     fields = {each.image.id: each for each in layouts(study, study.images(), progress)}
     settings = study.settings_for(RegionSettings)
 
-    def cut(image: Image, automatic: Sequence[Position]) -> Iterator[Piece]:
+    def cut(image: Image, proposals: np.ndarray) -> Iterator[Piece]:
         counted = [point.position for point in study.decided_points(image) if point.is_counted]
-        return _pieces(fields[image.id], settings, automatic, counted)
+        return _pieces(fields[image.id], settings, proposals, counted)
 
     details = Basis.AUTOMATIC, "image", density_table(study), "per_mm2_automatic", "area_mm2"
     density = Measure("density_per_mm2", "Nets per mm²", *details, ("region",), is_primary=True)
@@ -74,12 +74,12 @@ def with_spot_checks(tables: NetTables, checks: SpotChecks) -> NetTables:
 def _pieces(
     layout: Layout,
     settings: RegionSettings,
-    automatic: Sequence[Position],
+    proposals: np.ndarray,
     counted: Sequence[Position],
 ) -> Iterator[Piece]:
     image, um = layout.image, layout.image.voxel_um[1:]
-    positions = np.reshape([*automatic, *counted], (-1, 3))
-    is_automatic, yx_um = np.arange(len(positions)) < len(automatic), positions[:, 1:] * um
+    positions = np.reshape([*proposals[:, :3], *counted], (-1, 3))
+    is_automatic, yx_um = np.arange(len(positions)) < len(proposals), positions[:, 1:] * um
     is_on_tissue, depth_um = ~(is_automatic & layout.is_on_glass(yx_um)), layout.depth_um(yx_um)
     tiles = tiles_of(image)
     boxes = [shapely.box(*(tile.low * um), *(tile.high * um)) for tile in tiles]
@@ -87,6 +87,6 @@ def _pieces(
         in_region = is_on_tissue & region.holds(yx_um, depth_um)
         areas_mm2 = shapely.area(shapely.intersection(boxes, region.tissue)) / 1e6
         for tile, area_mm2 in zip(tiles, areas_mm2.tolist(), strict=True):
-            own = is_automatic[in_region & tile.holds(positions)]
-            counts = int(own.sum()), int((~own).sum())
+            inside = in_region & tile.holds(positions)
+            counts = proposals[inside[is_automatic], 3].sum(), inside[~is_automatic].sum()
             yield Piece(tile, region.name, area_mm2, *counts, bool(image.complete))

@@ -19,7 +19,7 @@ from napari_pnn.stats.spot_checks import dealing_order, estimate, in_sample
 from napari_pnn.study.cache import digest
 from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.study.history import ActionKind
-from napari_pnn.study.records import Image, Point, Position, Status
+from napari_pnn.study.records import Image, Point, Status
 from napari_pnn.study.spot_checks import FrozenCount, SpotCheck
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import counted
@@ -54,14 +54,14 @@ class Piece(NamedTuple):
     unit: Unit
     item: object
     size: float
-    automatic: int
+    automatic: float
     counted: int
     is_complete: bool
     """By ordinary review."""
 
 
-Cut = Callable[[Image, Sequence[Position]], Iterable[Piece]]
-"""Gives an image's pieces, given its automatic points."""
+Cut = Callable[[Image, np.ndarray], Iterable[Piece]]
+"""Gives an image's pieces, given its `weighted_proposals`."""
 
 
 @dataclass(frozen=True)
@@ -163,6 +163,19 @@ class SpotChecks:
         return animals.merge(self.by(keys), how="left", on=keys)
 
 
+def weighted_proposals(study: Study, image: Image) -> np.ndarray:
+    """Rows of z, y, x and weight. One at the threshold counts a half.
+
+    Such a count follows a person's more closely than one of all or nothing does.
+    """
+    if (found := study.scored_proposals(image)) is None:
+        raise InputError(f"{image.name}: not detected yet; detect in all images before spot checks")
+    scores, threshold = found[:, 3], np.clip(study.settings.threshold, 0.01, 0.99)
+    chance = scores * (1 - threshold) / (scores * (1 - threshold) + (1 - scores) * threshold)
+    found[:, 3] = np.interp(chance, (0.15, 0.85), (0, 1)).round(2)
+    return found[found[:, 3] > 0]
+
+
 def freeze_counts(study: Study) -> None:
     """Fix the automatic counts that the checks will correct. Once one is made, they stay."""
     has_checks = bool(study.records(SpotCheck))
@@ -172,15 +185,11 @@ def freeze_counts(study: Study) -> None:
             old, key = earlier.get(image.id), digest(image.key)
             if old and old.key == key and has_checks:
                 continue
-            if (positions := study.automatic_positions(image)) is None:
-                raise InputError(
-                    f"{image.name}: not detected yet; detect in all images before spot checks"
-                )
+            proposals = weighted_proposals(study, image).tolist()
             if old:
-                edit.update(old, key=key, positions=positions)
+                edit.update(old, key=key, proposals=proposals)
             else:
-                rows = list(map(list, positions))
-                edit.insert(FrozenCount(image_id=image.id, key=key, positions=rows))
+                edit.insert(FrozenCount(image_id=image.id, key=key, proposals=proposals))
 
 
 def deal(
@@ -230,12 +239,12 @@ def survey(
     items = automatic.items.reset_index(drop=True)
     strata = [n for n in dict.fromkeys([*ANIMAL, *design.columns, *automatic.strata]) if n in items]
     rows = {key: row for row, key in enumerate(zip(items["image"], items[item], strict=True))}
-    frozen = {each.image_id: each.positions for each in study.records(FrozenCount)}
+    frozen = {each.image_id: each.proposals for each in study.records(FrozenCount)}
     # An image that joined after the checks began has no frozen count. Any guess is unbiased.
     found = [
         (rows[image.name, piece.item], piece)
         for image in study.images()
-        for piece in cut(image, [(z, y, x) for z, y, x in frozen.get(image.id, [])])
+        for piece in cut(image, np.reshape(frozen.get(image.id, []), (-1, 4)))
         if piece.size > 0 and (image.name, piece.item) in rows
     ]
     pieces = pd.DataFrame([piece for _, piece in found], columns=Piece._fields)

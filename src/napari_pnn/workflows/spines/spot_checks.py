@@ -1,6 +1,6 @@
 """Spot checks of spines, whose units are stretches of dendrite."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +11,7 @@ import pandas as pd
 from napari_pnn.progress import Progress, silent, track
 from napari_pnn.spines.centrelines import NO_DENDRITE, Assignment
 from napari_pnn.stats.design import Design
-from napari_pnn.study.records import Image, Point, Position
+from napari_pnn.study.records import Image, Point
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.points.spot_checks import Piece, SpotChecks, Unit, survey
 from napari_pnn.workflows.results.comparing import last_design
@@ -54,9 +54,12 @@ class Stretches:
         where = self._stretches_of(self._layout.assign_points(points))
         return [point for point, own in zip(points, where, strict=True) if own == stretch]
 
-    def pieces(self, automatic: Sequence[Position], points: Sequence[Point]) -> Iterator[Piece]:
+    def pieces(self, proposals: np.ndarray, points: Sequence[Point]) -> Iterator[Piece]:
         layout = self._layout
-        found = Counter(self._stretches_of(layout.assign(automatic)))
+        found: dict[Stretch | None, float] = defaultdict(float)
+        where = self._stretches_of(layout.assign(proposals[:, :3]))
+        for own, weight in zip(where, proposals[:, 3].tolist(), strict=True):
+            found[own] += weight
         counts = Counter(
             self._stretches_of(layout.assign_points([p for p in points if p.is_counted]))
         )
@@ -90,5 +93,5 @@ def spine_spot_checks(
     return survey(study, density, "dendrite", cut, design or last_design(study), "stretch")
 
 
-def _cut(study: Study, image: Image, automatic: Sequence[Position]) -> Iterator[Piece]:
-    return Stretches(Layout.of(study, image)).pieces(automatic, study.decided_points(image))
+def _cut(study: Study, image: Image, proposals: np.ndarray) -> Iterator[Piece]:
+    return Stretches(Layout.of(study, image)).pieces(proposals, study.decided_points(image))

@@ -2,7 +2,7 @@ CREATE TABLE frozen_counts (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     image_id INTEGER NOT NULL UNIQUE REFERENCES images,
     key TEXT NOT NULL,
-    positions TEXT NOT NULL
+    proposals TEXT NOT NULL
 );
 
 CREATE TABLE spot_checks (
