@@ -38,6 +38,7 @@ class Gallery(ReviewView):
         self._start = 0  # the place among the crops of the page's first
         self._page: list[Point] = []
         self._asked: object = None
+        self._asked_at = 0
         self._sought: Point | None = None
         self._hint = text()
         column = QVBoxLayout(self)
@@ -99,17 +100,24 @@ class Gallery(ReviewView):
             return
         # Turning blind cancels the job. A rule that is learned on the way waits for the next crops.
         rule = study.rule(role)
-        wanted = study.file, role, rule.model, self._workspace.is_masked
-        if (wanted, not rule.learned and rule.threshold) != self._asked:
-            self._crops, self._asked = None, (wanted, not rule.learned and rule.threshold)
+        threshold = None if rule.learned else rule.threshold
+        wanted = study.file, role, rule.model, threshold, self._workspace.is_masked
+        revision = study.history.revision
+        may_have_more = self._crops and not self._page_now() and revision != self._asked_at
+        if wanted != self._asked or may_have_more:
+            self._crops, self._asked, self._asked_at = None, wanted, revision
             self._workspace.run_latest(
                 "Preparing the gallery", least_certain_crops, study, role, then=self._receive
             )
-        ids = self._crops.ids[self._start :][: self.tiles.capacity] if self._crops else []
-        stored = {point.id: point for point in study.points_with_ids(ids)}
-        self._page = [stored[point_id] for point_id in ids if point_id in stored]
+        self._page = self._page_now()
         self._draw(rule.threshold)
         self.changed.emit()
+
+    def _page_now(self) -> list[Point]:
+        assert self._workspace.study is not None
+        ids = self._crops.ids[self._start :][: self.tiles.capacity] if self._crops else []
+        stored = {point.id: point for point in self._workspace.study.points_with_ids(ids)}
+        return [stored[point_id] for point_id in ids if point_id in stored]
 
     def _receive(self, crops: Crops) -> None:
         if self.is_shown:
@@ -121,8 +129,12 @@ class Gallery(ReviewView):
     def _draw(self, threshold: float) -> None:
         crops, subject = self._crops, self._points.subject
         if crops is None or not self._page:
-            done = f"No {subject.noun} is waiting for review."
-            self.tiles.when_empty = "Preparing the gallery…" if crops is None else done
+            if crops:
+                self.tiles.when_empty = f"No {subject.noun} is left to show."
+            elif self._workspace.jobs.is_busy:
+                self.tiles.when_empty = "Preparing the gallery…"
+            else:
+                self.tiles.when_empty = "The gallery was not prepared. Open it again to retry."
             self.tiles.show_tiles([])
             self._hint.clear()
             return

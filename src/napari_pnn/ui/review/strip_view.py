@@ -202,7 +202,8 @@ class StripView(QWidget):
         widths = (end - start) / counts + 2 * _OVERLAP_UM * (counts > 1)
         heights = (self.height() - _GAP_PX * (counts - 1)) / counts
         scales = np.minimum(self.width() / widths, heights / across).clip(1, _MOST_PX_PER_UM)
-        count, scale = int(counts[scales.argmax()]), float(scales.max())
+        best = (scales >= 0.85 * scales.max()).argmax()  # one more row must be worth its cuts
+        count, scale = int(counts[best]), float(scales[best])
         each, height = (end - start) / count, across * scale
         top = (self.height() - count * height - _GAP_PX * (count - 1)) / 2
         return _Rows(count, start, each, scale, (self.width() - each * scale) / 2, top, height)
@@ -225,13 +226,6 @@ class StripView(QWidget):
         half = strip.step_um * rows.px_per_um / 2
         whole = self._span(rows, row, strip.start_um, strip.end_um)
         painter.drawImage(whole.adjusted(-half, -half, half, half), self._picture)
-        first, last = self.counted or (0, strip.length_um)
-        start = rows.start_um + row * rows.each_um
-        for dim in (
-            (strip.start_um, max(first, start)),
-            (min(last, start + rows.each_um), strip.end_um),
-        ):
-            painter.fillRect(self._span(rows, row, *dim), _DIMMED)
         radius = max(MARK_UM * rows.px_per_um, _LEAST_HIT_PX)
         for mark in self.marks if self.shows_marks else ():
             centre = rows.origin(row) + QPointF(*mark.place) * rows.px_per_um
@@ -242,6 +236,13 @@ class StripView(QWidget):
                 y = np.clip(y, whole.top() + 8, whole.bottom() - 8)
                 box = QRectF(centre.x() - 60, y - 8, 120, 16)
                 painter.drawText(box, Qt.AlignmentFlag.AlignCenter, mark.label)
+        first, last = self.counted or (0, strip.length_um)
+        start = rows.start_um + row * rows.each_um
+        for dim in (
+            (strip.start_um, max(first, start)),
+            (min(last, start + rows.each_um), strip.end_um),
+        ):
+            painter.fillRect(self._span(rows, row, *dim), _DIMMED)
 
     def _paint_scale_bar(self, painter: QPainter, rows: _Rows) -> None:
         end = self._box(rows, rows.count - 1).bottomRight() - QPointF(8, 6)

@@ -68,7 +68,7 @@ def least_certain_crops(study: Study, role: Role, *, progress: Progress = silent
     ranges = {
         group: np.percentile(
             [pixels for (_, pixels), own in zip(found, groups, strict=True) if own == group],
-            [10, 98.5 if is_spines else 99.8],
+            (10, 98.5) if is_spines else (0.1, 99.8),
         )
         for group in set(groups)
     }
