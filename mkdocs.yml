@@ -18,6 +18,7 @@ nav:
       - how-to/compare-groups.md
       - how-to/export.md
       - how-to/teach.md
+      - how-to/spot-checks.md
       - how-to/days.md
       - how-to/count-nets.md
       - how-to/patterns.md
@@ -25,6 +26,7 @@ nav:
   - Methods:
       - methods/dendrites.md
       - methods/spine-detection.md
+      - methods/learning.md
       - methods/nets.md
       - methods/classification.md
       - methods/statistics.md

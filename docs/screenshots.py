@@ -18,10 +18,11 @@ from qtpy.QtWidgets import QFileDialog
 
 from napari_pnn import make_demo, set_layers
 from napari_pnn.simulation.dendrites import simulate_dendrites
+from napari_pnn.study.records import Status
 from napari_pnn.ui.exchange.buttons import ask_to_export
 from napari_pnn.ui.exchange.import_dialog import ImportDialog
 from napari_pnn.ui.shell.docks import NETS, RATING, SPINES, STUDY
-from napari_pnn.workflows.points.review import accept_all_unreviewed
+from napari_pnn.workflows.points.review import accept_all_unreviewed, decide, undecided
 from tests.ui.driver import Driver
 
 
@@ -33,6 +34,23 @@ def spines(w, out):
     w.panel((SPINES, "Dendrites"))
     w.viewer.reset_view()
     w.screenshot(out / "dendrites.png")
+
+
+def learning(w, out):
+    w.click((SPINES, "Review"), "Spot checks")
+    w.click(SPINES, "Start checking")
+    w.qtbot.waitUntil(lambda: w.panel(SPINES).strips.is_ready, timeout=60_000)
+    w.qtbot.wait(200)
+    w.window.grab().copy(0, 20, 1366, 520).save(str(out / "spot-checks.png"))
+    w.click(SPINES, "Blind")
+    w.answer("Stop counting blind")
+    page = w.panel((SPINES, "Teach"))
+    with w.workspace.editing() as study:  # A stricter reviewer than the model.
+        points = sorted(undecided(study, None)[:100], key=lambda point: point.score)
+        decide(study, points[: len(points) // 4], Status.REJECTED)
+        decide(study, points[len(points) // 4 :], Status.ACCEPTED)
+    w.qtbot.waitUntil(page.learning.update_button.isVisible, timeout=60_000)
+    page.grab().copy(0, 0, page.width(), 420).save(str(out / "teach.png"))
 
 
 def exchange(w, out):
@@ -107,6 +125,7 @@ def main(scratch, out):
     for study, tour in [
         (demo.spines, spines),
         (demo.spines, exchange),
+        (demo.spines, learning),
         (demo.cortex, cortex),
         (demo.nets, nets),
     ]:

@@ -133,7 +133,7 @@ class LearningBar(QWidget):
         else:
             agreement, has_rule = learning.agreement, bool(study and study.rule(self.role).learned)
             self.label.setText(
-                f"Agreement with your {agreement.decisions:,} decisions:\n"
+                f"Agreement, {agreement.decisions:,} decisions:\n"
                 f"learned rule {agreement.learned:.0%}{' (in use)' * has_rule}, "
                 f"model {agreement.model:.0%}"
             )
