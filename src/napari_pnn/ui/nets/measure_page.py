@@ -228,7 +228,9 @@ class RegionBox(Panel):
 
     def _import_file(self) -> None:
         image = self.workspace.image
-        if image and (file := self.ask_file("Import regions", "Regions (*.roi *.zip *.csv)")):
+        if image and (
+            file := self.ask_file("Import regions", "Regions (*.roi *.zip *.geojson *.csv)")
+        ):
             with self.workspace.editing() as study:
                 self.workspace.tell_outcome(regions.import_regions(study, image, file))
 
