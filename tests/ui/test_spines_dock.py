@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QLineEdit
 from napari_pnn import Study
 from napari_pnn.ui.review.point_layer import PointLayer
 from napari_pnn.ui.shell.docks import SPINES
+from napari_pnn.ui.spines.strip_review import StripReview
 from napari_pnn.workflows.demo import sparsely_labelled_dendrites
 
 
@@ -28,7 +29,9 @@ def test_a_real_stack_is_detected_corrected_reopened_and_exported(window, pick, 
     w.click(SPINES, "Detect spines")
     assert len(w.layer.data) > 40
     detected = on_disk(w)
+    assert w.main_window.part(StripReview).is_shown
 
+    w.click(SPINES, "Stack")
     w.press("N")
     (kept,) = w.main_window.part(PointLayer).selected
     assert w.viewer.dims.current_step[0] == kept.z
