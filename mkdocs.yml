@@ -17,6 +17,7 @@ nav:
       - how-to/import.md
       - how-to/compare-groups.md
       - how-to/export.md
+      - how-to/review.md
       - how-to/teach.md
       - how-to/spot-checks.md
       - how-to/days.md

@@ -13,7 +13,7 @@ from napari.qt import get_qapp
 from pytestqt.qt_compat import qt_api
 from pytestqt.qtbot import QtBot
 from qtpy import API_NAME
-from qtpy.QtCore import QSettings
+from qtpy.QtCore import QRect, QSettings
 from qtpy.QtWidgets import QFileDialog
 
 from napari_pnn import make_demo, set_layers
@@ -21,16 +21,25 @@ from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.study.records import Status
 from napari_pnn.ui.exchange.buttons import ask_to_export
 from napari_pnn.ui.exchange.import_dialog import ImportDialog
+from napari_pnn.ui.review.gallery import Gallery
 from napari_pnn.ui.shell.docks import NETS, RATING, SPINES, STUDY
+from napari_pnn.ui.spines.strip_review import StripReview
 from napari_pnn.workflows.points.review import accept_all_unreviewed, decide, undecided
 from tests.ui.driver import Driver
 
 
 def spines(w, out):
     w.panel((SPINES, "Review"))
-    w.press("N", *"K" * 8)
-    w.viewer.scene.camera.zoom *= 0.8
+    w.settle()
+    strip = w.main_window.part(StripReview).strip
+    w.point_at(strip, strip.to_widget(strip.marks[len(strip.marks) // 2].place))
     w.screenshot(out / "review.png")
+    w.press("G")
+    w.settle()
+    tiles = w.main_window.part(Gallery).tiles
+    tiles.grab(QRect(0, 0, tiles.width(), round(tiles.box_of(16).top()))).save(
+        str(out / "gallery.png")
+    )
     w.panel((SPINES, "Dendrites"))
     w.viewer.reset_view()
     w.screenshot(out / "dendrites.png")

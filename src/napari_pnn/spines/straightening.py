@@ -173,7 +173,7 @@ class Straightening:
         last = np.subtract(stack.shape[:0:-1], 1)
         low = np.clip(grid.min(axis=(0, 1)) - 3 * sigma - 1, 0, last).astype(int)
         high = np.clip(grid.max(axis=(0, 1)) + 3 * sigma + 1, 0, last).astype(int) + 1
-        part = np.array(stack[z, low[1] : high[1], low[0] : high[0]], np.float32)
+        part: np.ndarray = np.array(stack[z, low[1] : high[1], low[0] : high[0]], np.float32)
         np.nan_to_num(part, copy=False, posinf=0, neginf=0)
         part = cv2.GaussianBlur(part, (0, 0), sigma)
         inside = (grid - low).astype(np.float32)
