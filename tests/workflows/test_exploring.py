@@ -38,7 +38,7 @@ def test_only_what_affects_patterns_outdates_them(study):
 
 
 def test_other_descriptors_reuse_the_keypoints_and_animals_get_their_means(study):
-    cluster_nets(study)
+    explore_patterns(study)
     change_settings(study, neighbours=2, bins=4, reach_px=20.0, patterns=2)
     steps = set()
     exploration = explore_patterns(study, progress=lambda _, step: steps.add(step))

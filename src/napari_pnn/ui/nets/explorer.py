@@ -14,6 +14,7 @@ from napari_pnn.ui.shell.main_window import MainWindow
 from napari_pnn.ui.shell.side_windows import SideWindow, close_side_windows, thumbnails
 from napari_pnn.workflows.common.outcome import counted
 from napari_pnn.workflows.nets import exploring
+from napari_pnn.workflows.nets.intensity import drawn_shapes
 from napari_pnn.workflows.nets.patterns import pattern_inputs, stored_clustering
 
 TOPIC = "patterns"
@@ -57,7 +58,8 @@ class Explorer(QObject):
         if earlier and earlier[0] != study.folder:
             self.exploration = self.places = None
         sources = [(image.name, image.animal, image.group) for image in self._workspace.images]
-        wanted = digest(str(study.folder), pattern_inputs(study), sources)
+        outlines = [shape.outline for shape in drawn_shapes(study)]  # The mesh is traced in them.
+        wanted = digest(str(study.folder), pattern_inputs(study), sources, outlines)
         is_news, self._wanted = wanted != self._wanted, wanted
         if (is_news or self.exploration is None) and stored_clustering(study):
             self.explore()

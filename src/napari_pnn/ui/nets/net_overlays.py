@@ -1,4 +1,4 @@
-"""Nets' outlines, keypoints and links, and regions' borders, drawn where they can be seen.
+"""Nets' outlines, mesh, keypoints and links, and regions' borders, drawn where they can be seen.
 
 All is worked out in a job, for the part of the image that is in view, so an edit costs nothing.
 Lines are drawn as vectors: a shapes layer takes seconds for as many, and compiles on first use.
@@ -27,6 +27,8 @@ from napari_pnn.workflows.nets.patterns import Clustering, stored_clustering
 from napari_pnn.workflows.nets.viewing import Square, ViewedNet, region_borders, view_nets
 
 KEYPOINTS, LINKS, OUTLINES, BORDERS = "keypoints", "neighbour links", "outlines", "region borders"
+MESH = "wall, gaps and holes"
+_MESH_COLOURS = "#56B4E9", "#FF6A33", "#F0A0D0"  # in that order
 OUTLINE_COLOUR, REGION_COLOUR = "#00C08B", "#CC79A7"
 _BORDER_COLOURS = {
     "glass": "#888888",
@@ -36,6 +38,7 @@ _BORDER_COLOURS = {
 }
 # In screen pixels per µm: a net is then 6 across, and the knots of its mesh 3 apart.
 _OUTLINES_FROM_ZOOM, _KEYPOINTS_FROM_ZOOM = 0.4, 3.0
+_MESH_FROM_ZOOM = 7.0  # Lines along both sides of a wall then leave it in sight.
 _LINE_PX = 1.3
 _AFTER_MOVING_MS = 120
 _BEYOND_THE_VIEW = 1.5
@@ -51,12 +54,12 @@ class NetOverlays(QObject):
         self.nets: list[ViewedNet] = []
         self.clustering: Clustering | None = None
         self.pattern_of: dict[int, int] = {}
-        defaults = {KEYPOINTS: True, LINKS: False, OUTLINES: True}
+        defaults = {KEYPOINTS: True, LINKS: False, OUTLINES: True, MESH: True}
         self.visible = defaults | recent.chosen("overlays", defaults)
         self._workspace, self._image_layer = workspace, main_window.image
         self._points = main_window.part(PointLayer)
         self._layers: dict[str, OwnLayer] = {
-            name: OwnLayer(viewer) for name in (BORDERS, LINKS, KEYPOINTS, OUTLINES)
+            name: OwnLayer(viewer) for name in (BORDERS, LINKS, MESH, KEYPOINTS, OUTLINES)
         }
         self._shows_ring = False
         self._chosen: int | None = None
@@ -125,7 +128,7 @@ class NetOverlays(QObject):
         if not (study and image) or self._image_layer.layer is None or study.kind is Kind.SPINES:
             return
         zoom = self._workspace.viewer.scene.camera.zoom
-        for name in (BORDERS, OUTLINES):
+        for name in (BORDERS, OUTLINES, MESH):
             layer = self._layers[name].layer
             if layer is not None and not np.isclose(layer.edge_width, self._line_width(image)):
                 layer.edge_width = self._line_width(image)
@@ -136,8 +139,10 @@ class NetOverlays(QObject):
             self.visible[KEYPOINTS] or self.visible[LINKS]
         )
         has_outlines = zoom >= _OUTLINES_FROM_ZOOM and self.visible[OUTLINES]
-        view = self._view(image) if has_detail or has_outlines else None
-        asked = study.history.revision, self._chosen, has_detail or is_cropped, view is None
+        has_mesh = zoom >= _MESH_FROM_ZOOM and self.visible[MESH]
+        view = self._view(image) if has_detail or has_outlines or has_mesh else None
+        wanted = {"with_keypoints": has_detail or is_cropped, "with_mesh": has_mesh or is_cropped}
+        asked = study.history.revision, self._chosen, wanted, has_mesh, view is None
         if asked == self._asked and (view is None or (self._square and self._square.holds(view))):
             return
         self._asked, self._square = (
@@ -157,9 +162,7 @@ class NetOverlays(QObject):
             arrived([])
             return
         where = study, image, self._square, self._chosen
-        self._workspace.run_latest(
-            "Measuring nets", view_nets, *where, with_keypoints=asked[2], then=arrived
-        )
+        self._workspace.run_latest("Measuring nets", view_nets, *where, **wanted, then=arrived)
 
     def _view(self, image: Image) -> Square:
         viewer = self._workspace.viewer
@@ -188,9 +191,10 @@ class NetOverlays(QObject):
         ]
         self._fill_lines(LINKS, image, links, ["#56B4E9"], 0.08 / image.pixel_um)
         self._fill_keypoints(image, knots if self.visible[KEYPOINTS] else [])
+        self._fill_mesh(image)
 
         lines, colours = [], []
-        for point, (_, outline), _ in self.nets if self.visible[OUTLINES] else ():
+        for point, (_, outline), *_ in self.nets if self.visible[OUTLINES] else ():
             pattern = self.pattern_of.get(point.id) if point.is_counted else None
             lines.append(_segments(_on_plane(image, point.z, np.vstack([outline, outline[0]]))))
             colours.append(pattern_colour(pattern) if pattern else OUTLINE_COLOUR)
@@ -235,6 +239,18 @@ class NetOverlays(QObject):
         layer.edge_color = np.repeat(by_line, list(map(len, lines)), axis=0)
         layer.editable = False
 
+    def _fill_mesh(self, image: Image) -> None:
+        is_shown = (
+            self.visible[MESH] and self._workspace.viewer.scene.camera.zoom >= _MESH_FROM_ZOOM
+        )
+        lines = [
+            _on_plane(image, net.point.z, segments)
+            for net in self.nets
+            if is_shown and net.mesh
+            for segments in (net.mesh.wall_edges, net.mesh.gap_lines, net.mesh.hole_edges)
+        ]
+        self._fill_lines(MESH, image, lines, _MESH_COLOURS, self._line_width(image))
+
     def _fill_keypoints(self, image: Image, knots: Sequence[np.ndarray]) -> None:
         own = self._layers[KEYPOINTS]
         if knots:
@@ -269,4 +285,4 @@ def _segments(line: np.ndarray) -> np.ndarray:
 
 
 def _on_plane(image: Image, z: float, points_yx: np.ndarray) -> np.ndarray:
-    return points_yx if image.planes == 1 else np.insert(points_yx, 0, image.plane_at(z), axis=1)
+    return points_yx if image.planes == 1 else np.insert(points_yx, 0, image.plane_at(z), axis=-1)

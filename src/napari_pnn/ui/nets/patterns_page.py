@@ -18,6 +18,7 @@ from napari_pnn.ui.shell.side_windows import show_sections
 from napari_pnn.workflows.common.outcome import counted
 from napari_pnn.workflows.nets import vocabulary
 from napari_pnn.workflows.nets.analysis import can_resolve_mesh
+from napari_pnn.workflows.nets.mesh import in_words
 
 
 class PatternsPage(Panel):
@@ -51,6 +52,8 @@ class PatternsPage(Panel):
             "How many patterns?", self._show_counts, tip="Silhouette and stability"
         )
         self.row(self._groups, self._counts)
+        self.descriptions = self.label()
+        self.descriptions.setToolTip("The medians of each pattern's nets")
         self.settings = SettingsForm(
             self.workspace,
             "Patterns and descriptor",
@@ -97,9 +100,16 @@ class PatternsPage(Panel):
 
     def _show(self, *_: object) -> None:
         exploration, places = self.explorer.exploration, self.explorer.places
-        for widget in (self.colour_by, self.animal, self.map, self._hint):
+        for widget in (self.colour_by, self.animal, self.map, self._hint, self.descriptions):
             widget.setVisible(exploration is not None)
         self._show_state()
+        if exploration is not None:
+            self.descriptions.setText(
+                "\n".join(
+                    f"Pattern {pattern}: {in_words(medians) or 'mesh not measurable'}."
+                    for pattern, medians in exploration.mesh_by_pattern().iterrows()
+                )
+            )
         if exploration is None or places is None:
             self.map.setEnabled(False)
             return

@@ -8,11 +8,12 @@ import pandas as pd
 
 from napari_pnn.pnn.embedding import embed
 from napari_pnn.pnn.pattern_count import CountScore, candidate_counts, score_count
-from napari_pnn.progress import Progress, silent, track
+from napari_pnn.progress import Progress, part, silent, track
 from napari_pnn.study.cache import Cache, digest
 from napari_pnn.study.settings import Settings
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.nets.describing import Net, crop_pixels, describe_nets
+from napari_pnn.workflows.nets.mesh import LABELS, net_meshes
 from napari_pnn.workflows.nets.patterns import Clustering, cluster_nets
 
 _MAP_VERSION = 1  # raise it when `embed` changes, to leave the old cache behind
@@ -24,15 +25,19 @@ class Exploration:
 
     nets: pd.DataFrame  # id, image_id, image, animal, group, pattern
     hnds: np.ndarray  # (nets, neighbours, bins)
+    meshes: pd.DataFrame  # as `net_meshes` gives them
     clustering: Clustering
     settings: Settings
 
     @classmethod
-    def of(cls, study: Study, nets: Sequence[Net], clustering: Clustering) -> "Exploration":
+    def of(
+        cls, study: Study, nets: Sequence[Net], clustering: Clustering, progress: Progress = silent
+    ) -> "Exploration":
         rows = [(n.point.id, n.image.id, n.image.name, n.image.animal, n.image.group) for n in nets]
         table = pd.DataFrame(rows, columns=["id", "image_id", "image", "animal", "group"])
         hnds = np.array([net.hnd for net in nets])
-        return cls(table.assign(pattern=clustering.patterns), hnds, clustering, study.settings)
+        table["pattern"], meshes = clustering.patterns, net_meshes(study, nets, progress=progress)
+        return cls(table, hnds, meshes, clustering, study.settings)
 
     @property
     def descriptors(self) -> np.ndarray:
@@ -40,6 +45,10 @@ class Exploration:
 
     def has_the_map_of(self, other: "Exploration") -> bool:
         return self.settings.seed == other.settings.seed and np.array_equal(self.hnds, other.hnds)
+
+    def mesh_by_pattern(self, quantile: float = 0.5) -> pd.DataFrame:
+        """The wall, gaps and holes of each pattern's median net."""
+        return self.meshes[list(LABELS)].groupby(self.nets.pattern).quantile(quantile)
 
     def shares_by_animal(self) -> pd.DataFrame:
         """Each animal's share of nets in each pattern."""
@@ -56,7 +65,8 @@ class Exploration:
 
 
 def explore_patterns(study: Study, *, progress: Progress = silent) -> Exploration:
-    return Exploration.of(study, *cluster_nets(study, progress=progress))
+    nets, clustering = cluster_nets(study, progress=part(progress, 0, 0.5))
+    return Exploration.of(study, nets, clustering, part(progress, 0.5, 1))
 
 
 def map_nets(study: Study, exploration: Exploration, *, progress: Progress = silent) -> np.ndarray:

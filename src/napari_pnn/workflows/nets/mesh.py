@@ -80,7 +80,7 @@ def values_of(mesh: Mesh) -> dict[str, float]:
     return {name: getattr(mesh, name) for name in LABELS}
 
 
-def in_words(values: Mapping[str, float]) -> str:
+def in_words(values: Mapping[str, float] | pd.Series) -> str:
     """As in "wall 0.9 µm thick, 73% covered, 5 gaps of 3.1 µm; 12 holes of 1.4 µm²"."""
 
     def phrase(template: str, name: str) -> str:
@@ -106,14 +106,21 @@ def in_words(values: Mapping[str, float]) -> str:
     return "; ".join(filter(None, (", ".join(filter(None, each)) for each in (wall, holes))))
 
 
+def summary_lines(mesh: Mesh) -> list[str]:
+    """One for the wall, one for the holes, and one on what is missing."""
+    parts = in_words(values_of(mesh)).split("; ")
+    parts += [f"not all measured: {', '.join(mesh.notes)}"] * bool(mesh.notes)
+    return [part[0].upper() + part[1:] for part in parts if part]
+
+
 def mesh_methods(nets: pd.DataFrame) -> Iterator[str]:
     """Sentences for a methods section, from a table with a row for each net."""
     if walls := int(nets["wall_covered_percent"].count()):
         yield (
-            f"In {walls:,} of {counted(len(nets), 'net')}, the wall was traced around the soma. Its "
-            "thickness was the full width at half maximum of its median cross-section. Stretches "
-            f"of {SHORTEST_GAP_UM:g} µm or more below half the wall's median brightness were gaps, "
-            "and the rest of the perimeter was covered."
+            f"In {walls:,} of {counted(len(nets), 'net')}, the wall was traced around the soma. "
+            "Its thickness was the full width at half maximum of its median cross-section. "
+            f"Stretches of {SHORTEST_GAP_UM:g} µm or more below half the wall's median brightness "
+            "were gaps, and the rest of the perimeter was covered."
         )
     if nets[["holes", "hole_area_um2"]].notna().to_numpy().any():
         yield (

@@ -11,6 +11,7 @@ from napari_pnn.progress import Progress, silent
 from napari_pnn.report import figures, pattern_plots
 from napari_pnn.report.blocks import Block, Gallery, Paragraph, Plot, Section, Table
 from napari_pnn.report.findings import share_measures
+from napari_pnn.report.wording import MISSING, number
 from napari_pnn.stats.design import Design
 from napari_pnn.stats.groups import group_names
 from napari_pnn.stats.results import MOST_LEVELS, analyse
@@ -18,6 +19,7 @@ from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import counted
 from napari_pnn.workflows.nets.describing import Net, crop_pixels
 from napari_pnn.workflows.nets.exploring import Exploration, map_nets, score_pattern_counts
+from napari_pnn.workflows.nets.mesh import LABELS, in_words
 from napari_pnn.workflows.nets.patterns import Clustering
 from napari_pnn.workflows.nets.vocabulary import fit_of_vocabulary
 
@@ -100,14 +102,26 @@ def _representatives_section(
     blocks: list[Block] = [Paragraph(introduction)]
     if borrowed := fit_of_vocabulary(study, exploration.descriptors):
         blocks.append(Paragraph(borrowed))
+    medians = exploration.mesh_by_pattern()
+    blocks.append(_mesh_table(exploration))
     for pattern in np.unique(patterns)[:_MOST_PATTERNS_SHOWN]:
         typical = [nets[row] for row in rows[patterns[rows] == pattern]]
         size = counted(int((patterns == pattern).sum()), "net")
         caption = f"Pattern {pattern}: {len(typical)} of {size}"
+        if words := in_words(medians.loc[pattern]):
+            caption += f". Medians: {words}"
         blocks.append(Gallery(caption, crop_pixels(study, typical), clustering.display_range))
     listing = exploration.nets.iloc[rows].drop(columns="image_id")
     blocks.append(Table("representatives", "The typical nets, in order", listing, is_folded=True))
     return Section("Patterns", blocks)
+
+
+def _mesh_table(exploration: Exploration) -> Table:
+    low, medians, high = map(exploration.mesh_by_pattern, (0.25, 0.5, 0.75))
+    ranges = medians.map(number) + " (" + low.map(number) + "–" + high.map(number) + ")"
+    shown = ranges.where(medians.notna(), MISSING).rename(columns=LABELS).reset_index()
+    caption = "The mesh of each pattern: the median of its nets, with the interquartile range."
+    return Table("mesh by pattern", caption, medians.reset_index(), shown)
 
 
 def _map_section(study: Study, exploration: Exploration) -> Section:

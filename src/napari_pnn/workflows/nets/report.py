@@ -29,6 +29,7 @@ from napari_pnn.workflows.nets.classification import (
 )
 from napari_pnn.workflows.nets.classifier_settings import ClassifierSettings
 from napari_pnn.workflows.nets.describing import marked_nets
+from napari_pnn.workflows.nets.mesh import NOTES
 from napari_pnn.workflows.nets.pattern_report import pattern_sections
 from napari_pnn.workflows.nets.planes import planes_of
 from napari_pnn.workflows.nets.ratings.report import rating_sections
@@ -126,9 +127,14 @@ def _exclusions_and_flags(study: Study, nets: pd.DataFrame) -> Section:
     blocks: list[Block] = []
     if len(exclusions := _exclusion_table(study)):
         blocks.append(Table("exclusions", "Nets that were excluded, by group.", exclusions))
-    if len(nets) and len((flags := nets["flags"].str.get_dummies("; ")).columns):
-        counts = flags.groupby(nets["group"]).sum().reset_index()
-        blocks.append(Table("flags", "Nets that were flagged as doubtful, but included.", counts))
+    for column, caption in {
+        "flags": "Nets that were flagged as doubtful, but included.",
+        NOTES: "Nets that lack some measure of the mesh, by reason. If groups differ here, their "
+        "measured nets may not be comparable.",
+    }.items():
+        if len(nets) and len((reasons := nets[column].str.get_dummies("; ")).columns):
+            counts = reasons.groupby(nets["group"]).sum().reset_index()
+            blocks.append(Table(column, caption, counts))
     return Section("Exclusions and flags", blocks)
 
 

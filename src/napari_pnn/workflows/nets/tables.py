@@ -26,7 +26,7 @@ from napari_pnn.workflows.common.columns import (
     table_of,
 )
 from napari_pnn.workflows.common.outcome import counted, some_of
-from napari_pnn.workflows.nets import intensity
+from napari_pnn.workflows.nets import intensity, mesh
 from napari_pnn.workflows.nets.bit_depth import depth_warnings
 from napari_pnn.workflows.nets.describing import Net
 from napari_pnn.workflows.nets.intensity import Diffuse, Mark
@@ -143,8 +143,9 @@ def net_tables(study: Study, *, progress: Progress = silent) -> NetTables:
     if not described and not any(own.is_whole for of in marks.values() for own in of.values()):
         raise InputError(f"{study.folder}: no net is counted yet; detect nets, or click on each")
     fields = layouts(study, images, part(progress, 0.45, 0.5)) if study.kind is Kind.FIELDS else []
-    _add_intensities(study, marks, part(progress, 0.5, 0.9))
-    _add_descriptions(marks[Role.PRIMARY, Basis.REVIEWED], described, clustering)
+    _add_intensities(study, marks, part(progress, 0.5, 0.75))
+    meshes = mesh.net_meshes(study, described, progress=part(progress, 0.75, 0.9))
+    _add_descriptions(marks[Role.PRIMARY, Basis.REVIEWED], described, meshes, clustering)
 
     places = [(each, r) for each in fields for r in (*each.regions, *each.layers(settings))]
     for layout in fields:
@@ -234,6 +235,7 @@ def net_methods(study: Study, tables: NetTables) -> list[str]:
             "same staining batch."
         )
     if any(net.is_resolved for net in tables.described):
+        sentences += mesh.mesh_methods(tables.nets)
         sentences.append(
             f"In crops of up to {number(s.crop_um)} µm at {number(s.working_pixel_um)} µm a pixel, "
             f"difference-of-Gaussians keypoints (peak threshold {s.peak:g}, edge threshold "
@@ -305,12 +307,16 @@ def _add_intensities(
 
 
 def _add_descriptions(
-    marks: dict[int, _Marks], nets: Sequence[Net], clustering: Clustering | None
+    marks: dict[int, _Marks],
+    nets: Sequence[Net],
+    meshes: pd.DataFrame,
+    clustering: Clustering | None,
 ) -> None:
     pattern_of = clustering.pattern_of if clustering else {}
     rows = (row for own in marks.values() for row in own.rows)
     bins = _hnd_columns(nets[0].hnd.shape) if nets else []
-    for row, net in zip(rows, nets, strict=True):
+    for row, net, structure in zip(rows, nets, meshes.to_dict("records"), strict=True):
+        row |= {str(name): value for name, value in structure.items()}
         row |= dict(zip(bins, net.hnd.ravel().tolist(), strict=True))
         row["keypoints"] = len(net.keypoints) if net.is_resolved else None
         row["pattern"] = pattern_of.get(net.point.id)
@@ -440,9 +446,10 @@ def _point_table(study: Study, key: _Key, marks: dict[int, _Marks]) -> pd.DataFr
     if key == (Role.PRIMARY, Basis.REVIEWED):
         bins = _hnd_columns((s.neighbours, s.bins))
         columns = ["keypoints", "pattern", *bins, "flags", *columns, "full_scale"]
+        columns += [*mesh.LABELS, mesh.NOTES]
     kinds = dict.fromkeys(("keypoints", "pattern", f"{partner}_id"), "Int64")
     kinds |= {f"has_{partner}": "boolean", "unreviewed": "bool"}
-    kinds |= dict.fromkeys(intensity.COLUMNS[role], "float")
+    kinds |= dict.fromkeys((*intensity.COLUMNS[role], *mesh.LABELS), "float")
     table = table_of(rows, ("image", "animal", "group", *columns))
     return table.astype({name: kind for name, kind in kinds.items() if name in columns})
 
@@ -495,6 +502,8 @@ def _measures(
     shares = _pattern_shares(nets, clustering)
     items = in_each_region(with_columns(nets, shares))
     basis = Basis.AUTOMATIC if nets["unreviewed"].any() else Basis.REVIEWED
+    for name, label in mesh.LABELS.items():
+        yield from measure(name, label, basis, "net", items, name, family="Mesh")
     yield from measure("keypoints", "Keypoints per net", basis, "net", items, "keypoints")
     for pattern, name in enumerate(shares.columns, start=1):
         details = f"Share of pattern {pattern}", basis, "net", items, name
@@ -573,7 +582,7 @@ def _animal_table(
     brightness = [*intensity.COLUMNS[Role.PRIMARY], *nets.filter(regex=f"^{intensity.MEAN}")]
     brightness = [name for name in brightness if pd.api.types.is_float_dtype(nets[name])]
     table = items.groupby(ANIMAL).size().rename("nets").to_frame()
-    for name in ("keypoints", *brightness, *shares):
+    for name in ("keypoints", *brightness, *shares, *mesh.LABELS):
         table[name] = Measure(name, "", Basis.REVIEWED, "net", items, name).means(ANIMAL)["value"]
     names = set(by_region["region"])
     if len(names) == 1 or WHOLE in names:

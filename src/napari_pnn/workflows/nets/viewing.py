@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from napari_pnn.pnn.mesh import Mesh
 from napari_pnn.pnn.tissue import rings_of
 from napari_pnn.progress import Progress, part, silent
 from napari_pnn.study.records import Image, Point, Role, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.nets.describing import Net, describe_points
 from napari_pnn.workflows.nets.intensity import REACH_UM, Intensity, Mark, measure_marks
+from napari_pnn.workflows.nets.mesh import measure_meshes
 from napari_pnn.workflows.nets.regions import RegionSettings, layouts
 
 MOST_OUTLINED = 3000
@@ -31,6 +33,7 @@ class ViewedNet(NamedTuple):
     point: Point
     intensity: Intensity
     description: Net | None
+    mesh: Mesh | None
 
 
 def view_nets(
@@ -40,6 +43,7 @@ def view_nets(
     chosen: int | None = None,
     *,
     with_keypoints: bool = True,
+    with_mesh: bool = True,
     progress: Progress = silent,
 ) -> list[ViewedNet]:
     """The accepted nets in a square, and last the one whose id is `chosen`, always described."""
@@ -61,11 +65,14 @@ def view_nets(
             around, described = around + near, described + near
     marks = [Mark(image, net.position, net) for net in nets]
     intensities = measure_marks(study, Role.PRIMARY, marks, list({*around}), part(progress, 0, 0.5))
-    found = describe_points(study, list({*described}), part(progress, 0.5, 1))
+    found = describe_points(study, list({*described}), part(progress, 0.5, 0.7))
+    meshed = [place for place, net in enumerate(nets) if with_mesh or net.id == chosen]
+    close = [marks[place] for place in meshed], [intensities[place].outline for place in meshed]
+    meshes = dict(zip(meshed, measure_meshes(study, *close, part(progress, 0.7, 1)), strict=True))
     descriptions = {net.point.id: net for net in found}
     return [
-        ViewedNet(net, intensity, descriptions.get(net.id))
-        for net, intensity in zip(nets, intensities, strict=True)
+        ViewedNet(net, intensity, descriptions.get(net.id), meshes.get(place))
+        for place, (net, intensity) in enumerate(zip(nets, intensities, strict=True))
     ]
 
 
