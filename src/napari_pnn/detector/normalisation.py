@@ -17,7 +17,7 @@ def normalise(slabs: Tensor) -> Tensor:
     blocks = functional.avg_pool2d(slabs, _BLOCK, ceil_mode=True)
     low = -_envelope(-blocks.mean(1, keepdim=True))
     contrast = _envelope(blocks.amax(1, keepdim=True)) - low
-    roughness = (slabs[..., 1:] - slabs[..., :-1]).abs().mean((1, 2, 3), keepdim=True)
+    roughness = (slabs[..., 1:] - slabs[..., :-1]).abs_().mean((1, 2, 3), keepdim=True)
     # The floors keep empty regions, noise and rounding errors from being stretched into signal.
     scale = contrast + 0.15 * contrast.mean((2, 3), keepdim=True) + 3 * roughness
     scale = scale + 1e-5 * low.abs() + 1e-30
@@ -25,8 +25,9 @@ def normalise(slabs: Tensor) -> Tensor:
         torch.cat([low, scale], 1), slabs.shape[2:], mode="bilinear"
     ).split(1, dim=1)
     # A soft compression gives faint things beside bright ones their share of the range.
-    stretched = 3 * (slabs - low) / scale
-    return 4 * stretched / (2 + stretched.abs())
+    stretched = (slabs - low).mul_(3).div_(scale)  # in place, as a section's planes are large
+    del low, scale
+    return stretched.div_(stretched.abs().add_(2)).mul_(4)
 
 
 def highest_nearby(images: Tensor, reach: int) -> Tensor:

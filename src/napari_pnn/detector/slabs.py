@@ -82,10 +82,15 @@ def read_slabs(stack: Stack, grid: Grid) -> Iterator[np.ndarray]:
     pooled = grid.step[0]
     for first in range(0, grid.shape[0] * pooled, pooled):
         planes = range(first, min(first + pooled, stack.shape[0]))
-        total = np.zeros(stack.shape[1:], np.float32)
-        for plane in planes:
-            total += finite(np.asarray(stack[plane]))
-        yield resize(total, grid.shape[1:]) / len(planes)
+        yield resize(_sum_of(stack, planes), grid.shape[1:]) / len(planes)
+
+
+def _sum_of(stack: Stack, planes: range) -> np.ndarray:
+    """Apart from `read_slabs`, so that a whole section's sum is freed before the network runs."""
+    total = np.zeros(stack.shape[1:], np.float32)
+    for plane in planes:
+        total += finite(np.asarray(stack[plane]))
+    return total
 
 
 def with_neighbours(slabs: Iterator[np.ndarray]) -> Iterator[np.ndarray]:

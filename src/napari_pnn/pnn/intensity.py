@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import shapely
-from scipy.spatial.distance import cdist
 
 from napari_pnn.pnn.tissue import mask_within
 
@@ -23,17 +22,21 @@ _GRID_UM = 0.7
 _RAYS = 24
 _RADII_UM = np.arange(3.0, 16.0, 0.5, dtype=np.float32)
 _BEYOND_EDGE_UM = 0.5
+_ROUNDNESS = 0.3  # how far a soma's radius usually strays from its mean
 _RECENTRINGS = 8
-_SETTLED_UM = 0.05
+_SETTLED_UM = 0.1
 _FURTHEST_MOVE_UM = 5.0
 _STAIN_SMOOTHING_UM = 0.5
-_RING_SAMPLES = 800
+_RING_SAMPLES = 600
 _OUTLIER_SDS = 2.5
 _HOT_PIXEL_SHARE = 0.002
 
 _ANGLES = np.linspace(0, 2 * np.pi, _RAYS, endpoint=False)
 _DIRECTIONS = np.column_stack([np.sin(_ANGLES), np.cos(_ANGLES)]).astype(np.float32)
-_RAY_POINTS_UM = _DIRECTIONS[:, np.newaxis] * _RADII_UM[:, np.newaxis]
+_RAY_POINTS_UM = np.ascontiguousarray(_DIRECTIONS.T[..., np.newaxis] * _RADII_UM)
+_EDGES_UM = _RADII_UM[1:-1]
+# A fall counts for less the further out it is, where it may be a neighbour's.
+_NEARNESS = _EDGES_UM**-0.5
 # Row i mixes ray i with its neighbours, which carry the outline across gaps and past dendrites.
 _AMONG_RAYS = np.exp(8 * (np.cos(_ANGLES - _ANGLES[:, np.newaxis]) - 1)).astype(np.float32)
 _AMONG_RAYS /= _AMONG_RAYS.sum(axis=1, keepdims=True)
@@ -79,26 +82,28 @@ def measure_brightness(
         level, noise = view.ring(centre, outline, neighbours, glass)
     else:
         level, noise = mean_inside(plane, background), noise_inside(plane, background)
-    pixels, inside = _cut(plane, outline, full_scale)
+    window, inside = _cut(outline, plane.shape)
+    pixels = _usable(plane[window], full_scale)
     smooth = cv2.GaussianBlur(pixels, (0, 0), max(_STAIN_SMOOTHING_UM / pixel_um, 0.6))[inside]
     peak = _quantile(smooth, 0.95)
     stained = pixels[inside]
     if peak > level:
         stained = stained[smooth >= (level + peak) / 2]
     saturated = np.count_nonzero(stained >= full_scale) / len(stained)
-    window = _bounds(outline, plane.shape)
-    means = [float(_usable(each[window], math.inf)[inside].mean(dtype=float)) for each in channels]
+    means = [float(_usable(each[window])[inside].mean(dtype=float)) for each in channels]
     return Brightness(outline, float(stained.mean(dtype=float)), level, noise, saturated, means)
 
 
 def mean_inside(plane: np.ndarray, polygon: np.ndarray) -> float:
-    pixels, inside = _cut(plane, polygon)
+    window, inside = _cut(polygon, plane.shape)
+    pixels = _usable(plane[window])
     return float(pixels[inside].mean(dtype=float))
 
 
 def noise_inside(plane: np.ndarray, polygon: np.ndarray) -> float:
     """The standard deviation of one pixel. It is taken from neighbours, to ignore slopes."""
-    pixels, inside = _cut(plane, polygon)
+    window, inside = _cut(polygon, plane.shape)
+    pixels = _usable(plane[window])
     steps = np.diff(pixels, axis=0)[inside[1:] & inside[:-1]]
     return float(steps.std(dtype=float) / math.sqrt(2)) if steps.size else math.nan
 
@@ -154,22 +159,24 @@ class _Surroundings:
         glass: shapely.Geometry | None,
     ) -> tuple[float, float]:
         """The ring's robust mean and noise. Dendrites and vessels go as outliers."""
-        places = centre + _RING_POINTS_UM / self._pixel_um
-        at = np.rint(places - self._corner).astype(int)
-        is_seen = ((at >= 0) & (at < self._pixels.shape)).all(axis=1)
+        y, x = _RING_POINTS_UM / self._pixel_um + centre[:, np.newaxis]
+        rows, columns = np.rint([y - self._corner[0], x - self._corner[1]]).astype(int)
+        height, width = self._pixels.shape
+        is_seen = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
         if np.count_nonzero(is_seen) < _RING_SAMPLES / 50:
             return self._rest(outline)
         is_clear = is_seen.copy()
         if neighbours is not None and len(neighbours):
-            is_clear &= cdist(neighbours, places).min(axis=0) > NEIGHBOUR_UM / self._pixel_um
+            squares = np.square(neighbours[:, :1] - y) + np.square(neighbours[:, 1:] - x)
+            is_clear &= squares.min(axis=0) > (NEIGHBOUR_UM / self._pixel_um) ** 2
         if glass is not None:
-            is_clear &= ~shapely.intersects_xy(glass, places)
+            is_clear &= ~shapely.intersects_xy(glass, y, x)
         chosen = is_clear if np.count_nonzero(is_clear) > _RING_SAMPLES / 50 else is_seen
-        values = self._sample(places[np.newaxis, chosen])[0]
+        values = self._sample(centre, _RING_POINTS_UM[:, np.newaxis])[0][chosen]
         middle = _quantile(values, 0.5)
         deviations = np.abs(values - middle)
         is_typical = deviations <= _OUTLIER_SDS * 1.4826 * _quantile(deviations, 0.5)
-        rows, columns = at[chosen][is_typical].T
+        rows, columns = rows[chosen][is_typical], columns[chosen][is_typical]
         steps = self._pixels[rows, columns] - self._pixels[np.abs(rows - 1), columns]
         return float(values[is_typical].mean(dtype=float)), float(steps.std() / math.sqrt(2))
 
@@ -182,29 +189,31 @@ class _Surroundings:
         return float(np.median(values)), float(steps.std() / math.sqrt(2) if steps.size else np.nan)
 
     def _edge_um(self, centre: np.ndarray) -> np.ndarray:
-        profiles = self._sample(centre + _RAY_POINTS_UM / self._pixel_um)
+        profiles = self._sample(centre, _RAY_POINTS_UM)
         falls = np.maximum(profiles[:, :-2] - profiles[:, 2:], 0)
-        radii_um = _RADII_UM[1:-1]
-        # A fall counts for less the further out it is, where it may be a neighbour's.
-        falls = _AMONG_RAYS @ (falls / (falls.max() + 1e-30) / np.sqrt(radii_um))
-        common = falls.mean(axis=0) ** 4 + 1e-12
-        usual_um = common @ radii_um / common.sum()
-        weights = (falls**3 + 1e-9) * np.exp(-0.5 * ((radii_um - usual_um) / (0.3 * usual_um)) ** 2)
-        return weights @ radii_um / weights.sum(axis=1)
+        falls = _AMONG_RAYS @ (falls * _NEARNESS)
+        falls /= falls.max() + 1e-30
+        common = np.square(np.square(falls.sum(axis=0))) + 1e-9
+        usual_um = float(common @ _EDGES_UM / common.sum())
+        weights = (falls * falls * falls + 1e-9) * np.exp(
+            np.square(_EDGES_UM / usual_um - 1) / (-2 * _ROUNDNESS**2)
+        )
+        return weights @ _EDGES_UM / weights.sum(axis=1)
 
-    def _sample(self, places: np.ndarray) -> np.ndarray:
-        """The smooth copy at (rows, columns, 2) places in the plane."""
-        at = ((places - self._corner + 0.5) / self._block - 0.5).astype(np.float32)
+    def _sample(self, centre: np.ndarray, offsets_um: np.ndarray) -> np.ndarray:
+        """The smooth copy at (2, rows, columns) offsets from a place in the plane."""
+        y, x = ((centre - self._corner + 0.5) / self._block - 0.5).tolist()
+        down, right = offsets_um / (self._pixel_um * self._block)
         return cv2.remap(
-            self._smooth, at[..., 1], at[..., 0], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+            self._smooth, right + x, down + y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
         )
 
 
 def _sunflower(count: int, inner: float, outer: float) -> np.ndarray:
-    """Points that cover a ring evenly."""
+    """y and x of points that cover a ring evenly."""
     radii = np.sqrt(np.linspace(inner**2, outer**2, count))
     angles = np.arange(count) * np.pi * (3 - math.sqrt(5))
-    return np.column_stack([radii * np.sin(angles), radii * np.cos(angles)])
+    return np.array([radii * np.sin(angles), radii * np.cos(angles)], np.float32)
 
 
 _RING_POINTS_UM = _sunflower(_RING_SAMPLES, *RING_UM)
@@ -216,13 +225,10 @@ def _quantile(values: np.ndarray, share: float) -> float:
     return float(np.partition(values, rank)[rank])
 
 
-def _cut(
-    plane: np.ndarray, polygon: np.ndarray, full_scale: float = math.inf
-) -> tuple[np.ndarray, np.ndarray]:
-    """The pixels around a polygon, and which of them have their centres in it."""
-    window = _bounds(polygon, plane.shape)
-    inside = _inside(polygon, window)
-    return _usable(plane[window], full_scale), inside if inside.any() else ~inside
+def _cut(polygon: np.ndarray, shape: tuple[int, ...]) -> tuple[tuple[slice, ...], np.ndarray]:
+    """The window around a polygon, and which of its pixels have their centres in it."""
+    inside = _inside(polygon, window := _bounds(polygon, shape))
+    return window, inside if inside.any() else ~inside
 
 
 def _inside(polygon: np.ndarray, window: tuple[slice, ...]) -> np.ndarray:
@@ -238,7 +244,7 @@ def _bounds(polygon: np.ndarray, shape: tuple[int, ...]) -> tuple[slice, ...]:
     )
 
 
-def _usable(pixels: np.ndarray, full_scale: float) -> np.ndarray:
+def _usable(pixels: np.ndarray, full_scale: float = math.inf) -> np.ndarray:
     """In float32, with the median for what is not a number, and a hot pixel cut to full scale."""
     usable = pixels.astype(np.float32)
     if pixels.dtype.kind == "f" and not (finite := np.isfinite(usable)).all():

@@ -107,8 +107,9 @@ def pair_cells_with_nets(cells_um: np.ndarray, nets_um: np.ndarray) -> np.ndarra
 
 def _levels(plane: np.ndarray, shape: tuple[int, ...], grid_um: float) -> tuple[np.ndarray, float]:
     """Brightness without nets and cells, in 8 bits, and the level of the grey value 0."""
-    stride = max(1, plane.shape[0] // (3 * shape[0]))
-    sample = np.nan_to_num(plane[::stride, ::stride].astype(np.float32), posinf=0, neginf=0)
+    stride = max(1, round(plane.shape[0] / (2 * shape[0])))
+    sample = plane[::stride, ::stride].astype(np.float32)
+    sample[~np.isfinite(sample)] = 0
     coarse = cv2.resize(sample, shape[::-1], interpolation=cv2.INTER_AREA)
     dark, bright = np.percentile(coarse, [0.1, 98])
     gain = 255 / (bright - dark) if bright > dark else 0.0

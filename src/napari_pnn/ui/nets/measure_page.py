@@ -40,8 +40,8 @@ _LAYERS_EXAMPLE = "L1 100; L2/3 300; L4 450; L5 700; L6 1000"
 _REGION_COLUMNS = {
     "region": "Region",
     "area_mm2": "mm²",
-    "per_mm2_reviewed": "Reviewed\nnets/mm²",
-    "per_mm2_automatic": "Automatic\nnets/mm²",
+    "per_mm2_reviewed": "Reviewed",
+    "per_mm2_automatic": "Automatic",
 }
 
 
@@ -167,8 +167,9 @@ class RegionBox(Panel):
             self.button("Copy to all", lambda: self._copy(self.workspace.images)),
         ]
         self.row(*self._copiers)
+        self.label("Area, and nets per mm²:")
         self.table = Table()
-        self.table.setFixedHeight(105)
+        self.table.setFixedHeight(120)
         self.row(self.table)
         fields = {
             "exclude_glass": CheckBox(text="Exclude glass and holes"),

@@ -79,7 +79,8 @@ class ReviewPage(Panel):
         self.row(self._detect, self._detect_all)
         self._threshold_label = self.label()
         self.slider = QSlider(Qt.Orientation.Horizontal, focusPolicy=Qt.FocusPolicy.TabFocus)
-        self.slider.setRange(round(100 * LOWEST_SCORE), 99)
+        kind = Kind.SPINES if self.workspace.holds(Kind.SPINES) else Kind.FIELDS
+        self.slider.setRange(round(100 * max(LOWEST_SCORE, review.lowest_threshold(kind))), 99)
         self.slider.valueChanged.connect(self._on_slide)
         self.slider.sliderReleased.connect(self._store_threshold)
         self.slider.setToolTip(

@@ -5,6 +5,7 @@ the study is first measured, and then stays, so that no later image can rescale 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from napari_pnn.workflows.common.batches import Method, Task, run_batch
 from napari_pnn.workflows.common.outcome import some_of
 
 _FACT = "full scales"
+_STRIP_PIXELS = 2**24
 
 
 def full_scales(study: Study, images: Sequence[Image], progress: Progress = silent) -> list[float]:
@@ -72,7 +74,9 @@ def depth_warnings(study: Study, progress: Progress = silent) -> list[str]:
 
 def peaks_of(file: Path, image: Image) -> tuple[float, float]:
     stack = read_pixels(file, image)
-    return usual_peak(np.asarray(stack[z]) for z in range(image.planes))
+    rows = max(_STRIP_PIXELS // image.width, 1)
+    strips = product(range(image.planes), range(0, image.height, rows))
+    return usual_peak(np.asarray(stack[z, top : top + rows]) for z, top in strips)
 
 
 def _peaks(study: Study, images: Sequence[Image], progress: Progress) -> dict[int, list[float]]:

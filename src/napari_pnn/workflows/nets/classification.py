@@ -327,10 +327,10 @@ def why_not_classified(nets: pd.DataFrame, groups: Sequence[str] | None) -> str:
 
 
 def classification_methods(result: Classification, s: ClassifierSettings) -> Iterator[str]:
-    from napari_pnn.pnn.grid_search import FOLDS_BEYOND, MOST_TO_LEAVE_ONE_OUT
-
     if result.reason:
         return
+    from napari_pnn.pnn.grid_search import FOLDS_BEYOND, MOST_TO_LEAVE_ONE_OUT
+
     yield (
         f"To classify {' against '.join(result.groups)}, each animal was described by the "
         f"{'counts' if s.bag_of_counts else 'shares'} of its nets"

@@ -297,7 +297,7 @@ def _add_intensities(
     for step, ((role, basis), by_image) in enumerate(marks.items()):
         every = [mark for own in by_image.values() for mark in own.marks]
         around = None
-        if basis is Basis.REVIEWED:  # An excluded net is no background either.
+        if every and basis is Basis.REVIEWED:  # An excluded net is no background either.
             around = [p for p in study.points(None, role) if p.status == Status.ACCEPTED]
         own_part = part(progress, step / len(marks), (step + 1) / len(marks))
         measured = intensity.measure_marks(study, role, every, around, own_part)

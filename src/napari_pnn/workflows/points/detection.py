@@ -28,7 +28,12 @@ from napari_pnn.workflows.common.outcome import Outcome, counted, naming, noting
 from napari_pnn.workflows.common.parallel import is_on_cluster, on_all_cores
 from napari_pnn.workflows.points.duplicates import pair_up
 from napari_pnn.workflows.points.models import check_model, find_model, suitable_card, use_model
-from napari_pnn.workflows.points.review import check_score, count_over_shaft, set_threshold
+from napari_pnn.workflows.points.review import (
+    check_score,
+    count_over_shaft,
+    lowest_threshold,
+    set_threshold,
+)
 
 LOWEST_SCORE = 0.01
 """A study keeps proposals down to this score, the lowest that a model gives. So the threshold and
@@ -115,8 +120,11 @@ def detect_points(
         due = [one for one in chosen if role in one.roles and (images or is_due(study, one, role))]
         share = part(progress, number / len(roles), (number + 1) / len(roles))
         for image, found in detect_images(study, folder, due, role, problems, share):
-            rows = np.column_stack([found.zyx, found.scores]).tolist()
-            propose(study, image, rows, folder.name, role, found.over_shaft, found.features)
+            kept = found.scores >= lowest_threshold(study.kind)
+            rows = np.column_stack([found.zyx, found.scores])[kept].tolist()
+            propose(
+                study, image, rows, folder.name, role, found.over_shaft[kept], found.features[kept]
+            )
             done.add(image.id)
             if then and role is Role.PRIMARY:
                 then(image, found)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from napari_pnn.errors import InputError
 from napari_pnn.study.history import ActionKind, Edit
-from napari_pnn.study.records import OVER_SHAFT, Image, Origin, Point, Position, Role, Status
+from napari_pnn.study.records import OVER_SHAFT, Image, Kind, Origin, Point, Position, Role, Status
 from napari_pnn.study.settings import rule_settings
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import counted
@@ -111,8 +111,15 @@ def check_score(score: float) -> None:
         raise InputError(f"The confidence threshold must lie between 0 and 1, not {score:g}.")
 
 
+def lowest_threshold(kind: Kind) -> float:
+    """A study keeps no proposal below it. In a whole section those would be most of all points."""
+    return 0.1 if kind is Kind.FIELDS else 0.0
+
+
 def set_threshold(study: Study, threshold: float, role: Role = Role.PRIMARY) -> None:
     check_score(threshold)
+    if threshold < (lowest := lowest_threshold(study.kind)):
+        raise InputError(f"The confidence threshold for nets and cells must be {lowest} or more.")
     action = f"Set the confidence threshold{' for cells' * (role == Role.CELL)} to {threshold:.2f}"
     with study.history.edit(action, ActionKind.RULE) as edit:
         edit.set(**rule_settings(role, threshold=threshold))
