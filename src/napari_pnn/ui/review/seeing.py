@@ -58,7 +58,8 @@ class Seeing(QObject):
         self._extras: list[OwnLayer[layers.Image]] = []
         self._limits: dict[tuple[str, str], list[float]] = {}
         self._load: Future[list[_Extra]] | None = None
-        self._reader = ThreadPoolExecutor(1)
+        self._reader = reader = ThreadPoolExecutor(1)
+        main_window.workspace.window.destroyed.connect(lambda: reader.shutdown(cancel_futures=True))
         self._arrived.connect(self._show_extras, Qt.ConnectionType.QueuedConnection)
         main_window.image.replaced.connect(self._on_image)
         self._points.role_changed.connect(self._read_extras)

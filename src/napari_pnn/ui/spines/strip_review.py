@@ -80,7 +80,8 @@ class StripReview(ReviewView):
         self._prepared_after: tuple[Layout | None, object] = None, None
         self._pixels: _Pixels | None = None
         self._loads: dict[object, Future[_Pixels]] = {}
-        self._painter = ThreadPoolExecutor(1)
+        self._projector = projector = ThreadPoolExecutor(1)
+        self._workspace.window.destroyed.connect(lambda: projector.shutdown(cancel_futures=True))
         self._pointed: tuple[int | None, Place | None] = None, None
         self._rest = QTimer(self, singleShot=True, timeout=self._show_close_up)
         self._idle = QTimer(self, singleShot=True, interval=0, timeout=self._prepare_next)
@@ -303,7 +304,9 @@ class StripReview(ReviewView):
         assert study is not None
         if key not in self._loads:
             file = study.file_of(image) if self._seeing.shows_channels else None
-            load = self._painter.submit(_project, shown, self._main_window.image.read(image), file)
+            load = self._projector.submit(
+                _project, shown, self._main_window.image.read(image), file
+            )
             self._loads[key] = load
             load.add_done_callback(lambda _: self._arrived.emit())
         return self._loads[key]
