@@ -32,7 +32,8 @@ def spines(w, out):
     w.panel((SPINES, "Review"))
     w.settle()
     strip = w.main_window.part(StripReview).strip
-    w.point_at(strip, strip.to_widget(strip.marks[len(strip.marks) // 2].place))
+    undecided = [mark for mark in strip.marks if mark.outline.name == "undecided"]
+    w.point_at(strip, strip.to_widget(undecided[3].place))
     w.screenshot(out / "review.png")
     w.press("G")
     w.settle()

@@ -109,10 +109,11 @@ def test_selection_and_moves_are_shared_with_the_stack(w):
     assert go_on(w, "D") == (0, 2)
     assert [mark.is_selected for mark in strips(w).strip.marks] == [True]
 
-    assert go_on(w, ",") == (0, 1)
+    assert [go_on(w, key) for key in ".,,"] == [(1, 1), (0, 2), (0, 1)]
     QTest.mousePress(strips(w).strip, LEFT, pos=on_strip(w, *SURE).toPoint())
     w.point_at(strips(w).strip, on_strip(w, 30, 70), LEFT)
     QTest.mouseRelease(strips(w).strip, LEFT, pos=on_strip(w, 30, 70).toPoint())
+    w.press("D")
     np.testing.assert_allclose(w.layer.data[0], (4, 30, 70), atol=0.5)
 
 

@@ -102,6 +102,3 @@ class NetShapeLayer(ShapeLayer):
 
     def caption(self, shape: Shape) -> str:
         return "background" * (shape.role == BACKGROUND)
-
-    def edge_width(self, image: Image) -> float:
-        return max(0.25 / image.pixel_um, 0.4)

@@ -17,6 +17,8 @@ from napari_pnn.ui.shell.main_window import MainWindow
 from napari_pnn.ui.shell.own_layer import OwnLayer
 from napari_pnn.workflows.points import shapes
 
+_LINE_PX = 2
+
 
 class ShapeLayer(QObject):
     """Subclass it for a role, and get the instance from `MainWindow.part`."""
@@ -36,6 +38,8 @@ class ShapeLayer(QObject):
         self._is_stale = False  # whether the layer may differ from `rows`
         # napari's drawing tools go on using the layer after they announce a change.
         self._soon = QTimer(self, singleShot=True, interval=0, timeout=self._draw)
+        self._after_zoom = QTimer(self, singleShot=True, interval=100, timeout=self._fit_zoom)
+        main_window.viewer.scene.camera.events.zoom.connect(self._on_zoom)
         main_window.image.replaced.connect(self._remove)
         for signal in (main_window.image.replaced, self._workspace.changed):
             signal.connect(self._soon.start)
@@ -74,8 +78,17 @@ class ShapeLayer(QObject):
     def caption(self, shape: Shape) -> str:
         return ""
 
-    def edge_width(self, image: Image) -> float:
-        return max(image.height, image.width) / 300
+    def _line_width(self, pixel_um: float) -> float:
+        return _LINE_PX / self._workspace.viewer.scene.camera.zoom / pixel_um
+
+    def _on_zoom(self) -> None:
+        self._after_zoom.start()
+
+    def _fit_zoom(self) -> None:
+        """napari's lines grow with the zoom, and would soon cover what they outline."""
+        if (layer := self.layer) is not None and not self._is_mid_gesture:
+            layer.edge_width = layer.current_edge_width = self._line_width(layer.scale[-1])
+            layer.refresh()
 
     def _draw(self) -> None:
         image, viewer = self._workspace.image, self._workspace.viewer
@@ -109,7 +122,7 @@ class ShapeLayer(QObject):
             name=self.name,
             face_color="transparent",
             edge_color=self.colour,
-            edge_width=self.edge_width(image),
+            edge_width=self._line_width(image.pixel_um),
             features={"caption": np.array([], object)},
             text={"string": "{caption}", "color": self.colour, "anchor": "upper_left", "size": 10},
             **placement(replace(image, planes=1)),

@@ -66,6 +66,7 @@ class SpineReviewPage(ReviewPage):
         for key, action in actions.items():
             bind(self.main_window.viewer, key, action if is_active else None)
         (strips.changed.connect if is_active else strips.changed.disconnect)(self.refresh_points)
+        strips.is_wanted |= self.gallery.is_shown  # which the page never opens with
         super().set_active(is_active)
         strips.set_active(is_active)
 

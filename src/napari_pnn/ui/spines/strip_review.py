@@ -297,7 +297,7 @@ class StripReview(ReviewView):
         self._draw_marks()
 
     def _key(self, shown: StraightDendrite) -> object:
-        return shown.key, self._seeing.shows_channels
+        return shown.key, shown.layout.image.path, self._seeing.shows_channels
 
     def _load(self, shown: StraightDendrite) -> Future[_Pixels]:
         study, image, key = self._workspace.study, shown.layout.image, self._key(shown)
