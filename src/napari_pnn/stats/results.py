@@ -163,7 +163,8 @@ def _subsets(measure: Measure, design: Design) -> Iterator[Result]:
         subsets += (subsets != "").map({True: ", ", False: ""}) + f"{name} "
         subsets += items[name].replace("", BLANK)
     keys = list(dict.fromkeys([*design.factors, *design.animal]))
-    for subset in design.ordered(subsets):
+    # Strata come in the analysis's own order, such as the whole region before its layers.
+    for subset in design.ordered(subsets) if columns == [design.by] else subsets.unique():
         part = replace(measure, items=items[subsets == subset])
         animals = part.means(keys).reset_index()
         animals = animals.sort_values(
