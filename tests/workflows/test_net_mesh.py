@@ -52,5 +52,5 @@ def test_the_mesh_follows_a_corrected_outline(study_and_truth):
 
 def test_words_leave_out_what_is_not_known():
     values = dict(zip(LABELS, [0.9, 72.6, 1, 3.14, 0, np.nan, np.nan], strict=True))
-    assert in_words(values) == "wall 0.90 µm thick, 73% covered, 1 gap of 3.1 µm; 0 holes"
+    assert in_words(values) == "wall 0.90 µm thick, 73% covered; 1 gap of 3.1 µm; 0 holes"
     assert in_words(dict.fromkeys(LABELS, np.nan) | {"hole_area_um2": 1.3}) == "holes of 1.3 µm²"

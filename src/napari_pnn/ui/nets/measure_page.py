@@ -12,7 +12,7 @@ from napari_pnn.errors import InputError
 from napari_pnn.report.pattern_colours import pattern_colour
 from napari_pnn.study.records import Image, Kind
 from napari_pnn.ui.nets.hnd_bars import HndBars
-from napari_pnn.ui.nets.net_overlays import KEYPOINTS, LINKS, OUTLINES, NetOverlays
+from napari_pnn.ui.nets.net_overlays import KEYPOINTS, LINKS, MESH, OUTLINES, NetOverlays
 from napari_pnn.ui.nets.net_shapes import NetShapeLayer, RegionLayer, SurfaceTool
 from napari_pnn.ui.review.reviewer import Reviewer
 from napari_pnn.ui.review.seeing import SeeingBar
@@ -25,7 +25,7 @@ from napari_pnn.ui.shell.questions import ask_text
 from napari_pnn.ui.shell.settings_form import SettingsForm
 from napari_pnn.ui.shell.table import Table
 from napari_pnn.workflows.common.outcome import counted
-from napari_pnn.workflows.nets import regions
+from napari_pnn.workflows.nets import mesh, regions
 from napari_pnn.workflows.nets.intensity import MEAN
 from napari_pnn.workflows.nets.regions import RegionSettings
 from napari_pnn.workflows.nets.tables import density_table
@@ -33,6 +33,7 @@ from napari_pnn.workflows.nets.viewing import ViewedNet
 
 _OVERLAYS = {
     OUTLINES: ("Outlines", "Where intensity is measured, in the colour of the net's pattern"),
+    MESH: ("Mesh", "The wall (blue), its gaps (red) and holes (pink). Zoom in to see them"),
     KEYPOINTS: ("Keypoints", "The bright knots of the mesh. Zoom in to see them"),
     LINKS: ("Links", "A line from each keypoint to its nearest neighbours"),
 }
@@ -124,6 +125,8 @@ class MeasurePage(Panel):
         ]
         if len(means) > 1 and not self.workspace.is_masked:  # a channel's name may tell the group
             lines.append(f"Mean grey value: {', '.join(means)}")
+        if current.mesh:
+            lines += mesh.summary_lines(current.mesh)
         if has_hnd:
             lines.append(
                 counted(len(net.keypoints), "keypoint") + f", pattern {pattern}" * bool(pattern)

@@ -28,7 +28,7 @@ from napari_pnn.workflows.nets.viewing import Square, ViewedNet, region_borders,
 
 KEYPOINTS, LINKS, OUTLINES, BORDERS = "keypoints", "neighbour links", "outlines", "region borders"
 MESH = "wall, gaps and holes"
-_MESH_COLOURS = "#56B4E9", "#FF6A33", "#F0A0D0"  # in that order
+_MESH_COLOURS = "#56B4E9", "#FF4040", "#F0A0D0"  # in that order
 OUTLINE_COLOUR, REGION_COLOUR = "#00C08B", "#CC79A7"
 _BORDER_COLOURS = {
     "glass": "#888888",
@@ -254,7 +254,7 @@ class NetOverlays(QObject):
     def _fill_keypoints(self, image: Image, knots: Sequence[np.ndarray]) -> None:
         own = self._layers[KEYPOINTS]
         if knots:
-            where, size = _placed(image, knots[0].shape[1]), 0.5 / image.pixel_um
+            where, size = _placed(image, knots[0].shape[1]), 0.25 / image.pixel_um
             own.ensure(
                 lambda: layers.Points(
                     name=KEYPOINTS, size=size, face_color="#F0E442", border_width=0, **where

@@ -81,7 +81,7 @@ def values_of(mesh: Mesh) -> dict[str, float]:
 
 
 def in_words(values: Mapping[str, float] | pd.Series) -> str:
-    """As in "wall 0.9 µm thick, 73% covered, 5 gaps of 3.1 µm; 12 holes of 1.4 µm²"."""
+    """As in "wall 0.9 µm thick, 73% covered; 5 gaps of 3.1 µm; 12 holes of 1.4 µm²"."""
 
     def phrase(template: str, name: str) -> str:
         return "" if np.isnan(values[name]) else template.format(values[name])
@@ -97,17 +97,17 @@ def in_words(values: Mapping[str, float] | pd.Series) -> str:
     wall = [
         phrase("wall {:.2f} µm thick", "wall_thickness_um"),
         phrase("{:.0f}% covered", "wall_covered_percent"),
-        things("gap", phrase(" of {:.1f} µm", "gap_length_um")),
     ]
+    gaps = [things("gap", phrase(" of {:.1f} µm", "gap_length_um"))]
     holes = [
         things("hole", phrase(" of {:.1f} µm²", "hole_area_um2")),
         phrase("circularity {:.2f}", "hole_circularity"),
     ]
-    return "; ".join(filter(None, (", ".join(filter(None, each)) for each in (wall, holes))))
+    return "; ".join(filter(None, (", ".join(filter(None, each)) for each in (wall, gaps, holes))))
 
 
 def summary_lines(mesh: Mesh) -> list[str]:
-    """One for the wall, one for the holes, and one on what is missing."""
+    """One each for the wall, the gaps, the holes, and what is missing."""
     parts = in_words(values_of(mesh)).split("; ")
     parts += [f"not all measured: {', '.join(mesh.notes)}"] * bool(mesh.notes)
     return [part[0].upper() + part[1:] for part in parts if part]
