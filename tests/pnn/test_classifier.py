@@ -5,6 +5,7 @@ import pytest
 from sklearn.cluster import KMeans
 
 from benchmarks.classifier_speed import compare_with_svc, shares
+from napari_pnn.errors import InputError
 from napari_pnn.pnn import classifier
 from napari_pnn.pnn.grid_search import C_GRID, GAMMA_GRID, best_cell, decision_values, rbf_kernels
 from napari_pnn.stats.labellings import labellings
@@ -79,3 +80,9 @@ def test_giving_up_early_changes_no_answer_and_nor_do_the_groups_names():
         assert (
             classifier.reach_accuracy(sets, named, goal).tolist() == (best >= goal - 1e-12).tolist()
         )
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_the_solver_never_gets_what_is_not_a_number(bad):
+    with pytest.raises(InputError, match="not finite"):
+        rbf_kernels(np.array([[0.0], [1.0], [bad]]))

@@ -3,10 +3,10 @@ import pandas as pd
 from napari.utils.colormaps.standardize_color import transform_color
 from qtpy.QtTest import QTest
 
-from napari_pnn import describe_nets
+from napari_pnn import ReadOptions, describe_nets, new_study, set_pial_surface
 from napari_pnn.formats.images import write_tiff
 from napari_pnn.report.pattern_colours import pattern_colour
-from napari_pnn.simulation.nets import simulate_field
+from napari_pnn.simulation.nets import simulate_cortex, simulate_field
 from napari_pnn.ui.nets.net_overlays import KEYPOINTS, LINKS, OUTLINES
 from napari_pnn.ui.shell.docks import NETS, RATING
 from napari_pnn.workflows.nets.patterns import stored_clustering
@@ -100,3 +100,21 @@ def test_one_click_marks_a_net_in_a_field_and_it_takes_its_patterns_colour(windo
     assert len(w.viewer.layers[KEYPOINTS].data) == sum(len(net.keypoints) for net in nets)
     colours = transform_color(list(map(pattern_colour, stored_clustering(w.study).patterns)))
     np.testing.assert_allclose(w.viewer.layers[OUTLINES].edge_color[::24], colours, atol=1e-6)
+
+
+def test_from_two_channels_to_densities_with_no_action_for_each_image(window, tmp_path):
+    for seed, animal in enumerate(["a/m1", "a/m2", "b/m3", "b/m4"]):
+        channels = simulate_cortex(seed, 0.6, size=256).channels
+        write_tiff(tmp_path / f"images/{animal}/v1.tif", channels, 1.0, channels=["WFA", "PV"])
+    new_study(tmp_path / "study", tmp_path / "images", "fields", options=ReadOptions(channel="WFA"))
+    w = window(tmp_path / "study")
+    w.click(NETS, "Also count cells")
+    w.answer("PV")
+    w.click(NETS, "Detect in all images")
+    with w.workspace.editing() as study:
+        set_pial_surface(study, w.workspace.image, [(20, 0), (20, 255)])
+    w.click((NETS, "Measure"), "Copy to all")
+    w.click((NETS, "Results"), "Analyse")
+    tables = w.panel(NETS).analysis.tables
+    assert (tables["regions"].cells_automatic >= tables["regions"].nets_automatic).all()
+    assert tables["regions"].nets_automatic.sum() == tables["nets_automatic"].depth_um.count() > 0

@@ -122,3 +122,11 @@ def test_an_outline_without_pixels_is_refused_and_the_old_one_stays(study):
     with pytest.raises(InputError, match="at least one pixel"):
         outline_net(study, study.points()[0], {OUTLINE: box(-30, -30, -10, -10)})
     assert measured(study).wfa_intensity[0] == pytest.approx(51)
+
+
+def test_pixels_that_are_no_numbers_change_a_measurement_little():
+    plane, centre = ring(7, 0.5)
+    clean = intensity.measure_brightness(100 * plane, centre, 0.5)
+    plane[5, 70], plane[70, 84], plane[100, 100] = np.nan, np.inf, -np.inf
+    found = intensity.measure_brightness(100 * plane, centre, 0.5)
+    assert (found.stained, found.background) == pytest.approx((clean.stained, 0), abs=1)

@@ -8,6 +8,7 @@ made as many errors as the best so far, and the folds that have failed lately ar
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from napari_pnn.errors import InputError
 from napari_pnn.pnn import svm
 from napari_pnn.pnn.scale_space import compiled
 
@@ -20,7 +21,10 @@ FOLDS_BEYOND = 5
 
 def rbf_kernels(features: np.ndarray) -> np.ndarray:
     """(γ, n, n), less 1: that changes no SVM, and keeps the digits that matter at small γ."""
-    return np.expm1(-GAMMA_GRID[:, None, None] * cdist(features, features, "sqeuclidean"))
+    distances = cdist(features, features, "sqeuclidean")
+    if not np.isfinite(distances).all():  # The solver picks its indices by comparing these.
+        raise InputError("Animals cannot be classified by values that are not finite numbers.")
+    return np.expm1(-GAMMA_GRID[:, None, None] * distances)
 
 
 def predict(
