@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
 from napari_pnn.simulation.dendrites import simulate_dendrites
+from napari_pnn.simulation.spine_shapes import ball_on_a_stick
 from napari_pnn.spines.morphology.measures import Correction, Flag, measure_spines
 from napari_pnn.spines.morphology.outlines import outline_of
 from napari_pnn.spines.morphology.types import TypeRules, refit_types
@@ -18,20 +19,9 @@ from tests.spines.scenes import VOXEL, draw, recorded
 FINE = np.array([0.2, 0.06, 0.06])
 
 
-def ball_on_a_stick(head=0.8, neck=0.25, gap=0.6, rise=0.0, blur=0.1):
-    """Voxels filled and blurred in 3-D, unlike the training data. The shaft is 0.9 µm thick."""
-    z, y, x = np.meshgrid(
-        *(np.arange(n) * FINE[1] for n in (90, 90, 80)), indexing="ij", sparse=True
-    )
-    z, y, x = z - 2.4, y - 1.5, x - 2.4
-    out = z * np.sin(rise) + y * np.cos(rise)
-    aside, reach = z**2 + y**2 + x**2 - out**2, 0.45 + gap + head / 2
-    body = (z**2 + y**2 < 0.45**2) | (aside + (out - reach) ** 2 < head**2 / 4)
-    body |= (aside < neck**2 / 4) & (out > 0) & (out < reach)
-    light = gaussian_filter(body.astype("f4"), np.array([0.3, blur, blur]) / FINE[1])
-    planes = np.rint(np.arange(27) * FINE[0] / FINE[1]).astype(int)
-    centre = np.array([2.4 + reach * np.sin(rise), 1.5 + reach * np.cos(rise), 2.4])
-    return recorded(light[planes]), centre / FINE
+def mushroom(neck_um=0.25, **details):
+    light, head = ball_on_a_stick(0.8, neck_um, 0.6, **details)
+    return recorded(light), head
 
 
 def measured(stack, point, voxel=FINE, correction=None, **channels):
@@ -42,7 +32,7 @@ def measured(stack, point, voxel=FINE, correction=None, **channels):
 
 @pytest.mark.parametrize("rise", [0, 0.8])
 def test_a_ball_on_a_stick_is_measured_in_three_dimensions(rise):
-    stack, head = ball_on_a_stick(rise=rise)
+    stack, head = mushroom(rise=rise)
     shape = measured(stack, np.add(head, (2, 3, -1)))  # the point is neither in focus nor centred
     sizes = shape.sizes()
     assert sizes["head_diameter_um"] == pytest.approx(0.8, rel=0.1)
@@ -57,7 +47,7 @@ def test_a_ball_on_a_stick_is_measured_in_three_dimensions(rise):
 
 
 def test_blur_leaves_the_head_as_it_is_and_takes_the_neck_width_away():
-    sharp, soft = (measured(*ball_on_a_stick(neck=0.2, blur=blur)) for blur in (0.08, 0.27))
+    sharp, soft = (measured(*mushroom(0.2, blur_um=(0.3, blur))) for blur in (0.08, 0.27))
     assert sharp.sizes()["neck_width_um"] == pytest.approx(0.2, abs=0.07)
     assert np.isnan(soft.sizes()["neck_width_um"]) and Flag.NECK_NOT_RESOLVED in soft.flags()
     assert np.isnan(sharp.sizes(resolution_um=0.6)["neck_width_um"])

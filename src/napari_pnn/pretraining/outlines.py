@@ -31,12 +31,16 @@ from napari_pnn.spines.morphology.network import (
 from napari_pnn.spines.morphology.outlines import find_outlines
 from napari_pnn.spines.morphology.types import MUSHROOM, TYPES, OutlinerCard, fit_types, type_sizes
 
-STEPS, SCENES = 10_500, 16_000
+STEPS, SCENES = 11_500, 16_000
 _CREDIT = "Meng-De Gong, github.com/Meng-De-Gong/Dendritic-Spine-Analyzer-YOLO11- (MIT)"
 _BATCH = 24
 _REAL_SHARE = 0.2
 _EMPTY_SHARE = 0.03
 _LEARNING_RATE = 4e-3
+_SCHEDULE = (-1, 49, 3000, 8000, STEPS), (0, 1, 1, 1 / 3, 0)
+_DEEP_TISSUE_FROM = 8000
+"""From this step on, some images are as dim and blurred as in a living brain."""
+_DEEP_TISSUE_SHARE = 0.35
 _SOURCE = 96
 """The side of an example, from which crops are cut at any angle."""
 _MIDDLE = (_SOURCE - 1) / 2
@@ -99,14 +103,14 @@ def train_outliner(
     checkpoint, run = out / "checkpoint.safetensors", f"{steps} {scenes} {len(real)}"
     first = resume(checkpoint, run, network, optimiser)
     for step in track(range(first, steps), part(progress, 0.1, 1), "Training"):
-        rng = np.random.default_rng([1, step])
+        rng, stage = np.random.default_rng([1, step]), step * STEPS / steps
         sources = [real if rng.random() < _REAL_SHARE else simulated for _ in range(_BATCH)]
-        batch = [_sample(rng, source[rng.integers(len(source))]) for source in sources]
+        batch = [_sample(rng, source[rng.integers(len(source))], stage) for source in sources]
         inputs, *targets = (
             torch.from_numpy(np.array(p, np.float32)) for p in zip(*batch, strict=True)
         )
         _loss(network(inputs.permute(0, 3, 1, 2)), *targets).backward()
-        optimiser.descend(_LEARNING_RATE * min((step + 1) / 50, 1, 1.4 * (1 - step / steps)))
+        optimiser.descend(_LEARNING_RATE * float(np.interp(stage, *_SCHEDULE)))
         if step % 250 == 249:
             save_checkpoint(checkpoint, run, step + 1, network, optimiser)
     out.mkdir(parents=True, exist_ok=True)
@@ -179,10 +183,16 @@ def _centroid(weights: np.ndarray) -> np.ndarray:
     )
 
 
-def _sample(rng: np.random.Generator, example: Example) -> tuple[np.ndarray, ...]:
+def _sample(rng: np.random.Generator, example: Example, stage: float) -> tuple[np.ndarray, ...]:
     """The network's input, the two masks, the base and the blur's logarithm (NaN if unknown)."""
     point = example.points[0 if rng.random() < 0.45 else rng.integers(len(example.points))]
     point = point + rng.normal(0, rng.choice([0.3, 1.2]), 2)
+    is_late = stage >= _DEEP_TISSUE_FROM and not example.is_real
+    if is_deep := is_late and rng.random() < _DEEP_TISSUE_SHARE:
+        outward = example.points[0] - example.base
+        beyond_px = rng.uniform(0, 0.8) / PIXEL_UM * (rng.random() < 0.5)
+        point = example.points[0] + beyond_px * outward / (np.linalg.norm(outward) + 1)
+        point += rng.normal(0, 1.3, 2)
     layers = example.layers.astype(np.float32)
     if not example.is_real and rng.random() < _EMPTY_SHARE:
         place = _MIDDLE + rng.uniform(-22, 22, 2)
@@ -201,7 +211,7 @@ def _sample(rng: np.random.Generator, example: Example) -> tuple[np.ndarray, ...
     layers = resampled(layers, np.column_stack([axes, corner]), (CROP, CROP))
     light = np.ascontiguousarray(layers[..., :2])
     light, blur_um = (
-        _degraded(rng, light) if example.is_real else _imaged(rng, light, layers[..., 2])
+        _degraded(rng, light) if example.is_real else _imaged(rng, light, layers[..., 2], is_deep)
     )
     base = np.linalg.solve(axes, example.base - corner)
     return network_input(light), layers[..., 2:], base, np.log(blur_um / USUAL_BLUR_UM)
@@ -216,11 +226,10 @@ def _resized(light: np.ndarray, size: int, how: int = cv2.INTER_LINEAR) -> np.nd
 
 
 def _imaged(
-    rng: np.random.Generator, light: np.ndarray, spine: np.ndarray
-) -> tuple[np.ndarray, float]:
+    rng: np.random.Generator, light: np.ndarray, spine: np.ndarray, is_deep: bool) -> tuple[np.ndarray, float]:
     """Through some microscope, and whatever was done to the image afterwards."""
     is_single = np.array_equal(light[..., 0], light[..., 1])
-    blur_um = 0.04 + 0.27 * rng.random() ** 1.3
+    blur_um = rng.uniform(0.16, 0.38) if is_deep else 0.04 + 0.27 * rng.random() ** 1.3
     own = _blurred(light[..., 0] * spine, blur_um).max()
     light = _blurred(light, blur_um)
     # Nobody marks a spine that is lost in the noise.
@@ -232,11 +241,20 @@ def _imaged(
     light /= light.max() + 1e-9
     mottle = _resized(rng.standard_normal((5, 5), np.float32), CROP, cv2.INTER_CUBIC)[..., None]
     light += log_uniform(rng, 0.004, min(contrast, 0.15)) * np.exp(rng.uniform(0, 0.4) * mottle)
+    if is_deep:  # light from above and below lifts the spine as well
+        light += rng.uniform(0, 0.5) * _blurred(light, 0.5)
     size = round(CROP / log_uniform(rng, 1, 2.4)) if rng.random() < 0.5 else CROP
     light = _resized(light, size, cv2.INTER_AREA)
     noise = rng.standard_normal((size, size, 1 if is_single else 2), np.float32)
     photons = log_uniform(rng, max(25, 12 / contrast), 5000)
-    light += noise * np.sqrt((np.abs(light) + rng.uniform(0, 0.3 * contrast)) / photons)
+    floor = rng.uniform(0, 0.3 * contrast)
+    if is_deep:
+        photons, floor = log_uniform(rng, 2.5, 25) / contrast, rng.uniform(0, 1) * contrast
+        # A slow amplifier smears each photon along the line.
+        smear = np.array([[rng.uniform(0, 0.7), 1, 0]], np.float32)
+        smear = (smear if rng.random() < 0.5 else smear.T) / np.linalg.norm(smear)
+        noise = cv2.filter2D(noise, -1, smear).reshape(noise.shape)
+    light += noise * np.sqrt((np.abs(light) + floor) / photons)
     if rng.random() < 0.2:
         light = np.minimum(light, rng.uniform(0.35, 1))
     if rng.random() < 0.12:

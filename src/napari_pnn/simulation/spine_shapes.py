@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 _STEP_UM = 0.05
 _SHAFT_UM = np.arange(-6.0, 6.0, 0.1)
@@ -116,6 +117,38 @@ def view(scene: Scene, size: int, pixel_um: float, focus_um: float, blur_z_um: f
     is_shaft = shaft[1] > shaft[0]
     protrudes = (spine[0] < shaft[0] - _PROTRUDING_UM) | (spine[1] > shaft[1] + _PROTRUDING_UM)
     return View(light[0], light[1], (spine[1] > spine[0]) & protrudes, is_shaft)
+
+
+def ball_on_a_stick(
+    head_um: float,
+    neck_um: float,
+    neck_length_um: float,
+    *,
+    rise: float = 0.0,
+    shaft_um: float = 0.9,
+    blur_um: tuple[float, float] = (0.3, 0.1),
+    voxel_um: tuple[float, float] = (0.2, 0.06),
+) -> tuple[np.ndarray, np.ndarray]:
+    """A noiseless stack, and its head's z, y, x in pixels. Pairs are along z and in the plane.
+
+    Voxels are filled and blurred in three dimensions. No training image is made this way, so it
+    can test what was trained. `rise` is the spine's angle to the plane.
+    """
+    z_um, pixel_um = voxel_um
+    fine_um = pixel_um / np.ceil(pixel_um / 0.05)
+    steps, start = np.array([0.05, fine_um, fine_um]), np.array([2.4, 1.5, 2.4])
+    axes = (np.arange(-at, 4.8 - at, step) for at, step in zip(start, steps, strict=True))
+    z, y, x = (axis.astype(np.float32) for axis in np.meshgrid(*axes, indexing="ij", sparse=True))
+    out, reach = z * np.sin(rise) + y * np.cos(rise), (shaft_um + head_um) / 2 + neck_length_um
+    aside = z**2 + y**2 - out**2 + x**2
+    body = (z**2 + y**2 < shaft_um**2 / 4) | (aside + (out - reach) ** 2 < head_um**2 / 4)
+    body |= (aside < neck_um**2 / 4) & (out > 0) & (out < reach)
+    focus = np.exp(-(((np.arange(0, 4.8, z_um)[:, None] - 2.4 - z.ravel()) / blur_um[0]) ** 2) / 2)
+    light = np.tensordot(focus / focus.sum(axis=1).max(), body, 1)
+    every = round(pixel_um / fine_um)
+    light = gaussian_filter(light, (0, *blur_um[1] / steps[1:]))[:, ::every, ::every]
+    centre_um = start + reach * np.array([np.sin(rise), np.cos(rise), 0])
+    return light, centre_um / (z_um, pixel_um, pixel_um)
 
 
 def _waves(rng: np.random.Generator, along_um: np.ndarray, shortest_um: float) -> np.ndarray:

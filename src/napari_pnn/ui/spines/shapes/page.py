@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from magicgui import widgets
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QDoubleSpinBox, QTabBar
+from qtpy.QtWidgets import QComboBox, QDoubleSpinBox, QLabel, QTabBar
 from superqt.utils import signals_blocked
 
 from napari_pnn.spines.morphology.types import TypeMethod, TypeRules
@@ -133,15 +133,17 @@ class ShapesPage(Panel):
         )
         self.channel.activated.connect(lambda _: self._fill())
         self.threshold = QDoubleSpinBox(
-            maximum=1e6, keyboardTracking=False, prefix="positive from "
+            maximum=1e6, keyboardTracking=False, prefix="≥ "
         )
+        self.threshold.setMinimumWidth(135)  # and not that of its largest value
         self.threshold.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
         self.threshold.setToolTip(
-            "Mean grey value in the outline, above the background, for the whole study. "
+            "A spine is positive from this mean grey value in its outline, above the background. "
             "0 sets it automatically"
         )
         self.threshold.valueChanged.connect(self._set_threshold)
-        self.row(self.channel, self.threshold)
+        self._positive = QLabel("Positive if")
+        self.row(self._positive, self.channel, self.threshold)
 
     def set_active(self, is_active: bool) -> None:
         if is_active:
@@ -200,7 +202,7 @@ class ShapesPage(Panel):
                 f"Second channel {number}" if self.workspace.is_masked else name, name
             )
         self.channel.setCurrentIndex(max(self.channel.findData(current), 0))
-        for widget in (self._channels, self.channel, self.threshold):
+        for widget in (self._channels, self._positive, self.channel, self.threshold):
             widget.setVisible(bool(names))
         if names:
             name = self.channel.currentData()

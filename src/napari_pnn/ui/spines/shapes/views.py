@@ -10,6 +10,8 @@ from qtpy.QtCore import QPointF, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPolygonF
 from qtpy.QtWidgets import QGridLayout, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
+from napari_pnn.workflows.common.outcome import counted
+from napari_pnn.spines.morphology.measures import Shape
 from napari_pnn.spines.morphology.types import TYPES, TypeMethod, TypeRules, type_sizes
 from napari_pnn.spines.straightening import MARGIN_UM
 from napari_pnn.study.history import Change
@@ -24,6 +26,7 @@ from napari_pnn.ui.shell.main_window import MainWindow
 from napari_pnn.ui.shell.panel import text
 from napari_pnn.ui.spines.dendrite_editor import DendriteEditor
 from napari_pnn.ui.spines.shapes.editor import (
+    NO_TYPE_COLOUR,
     TYPE_COLOURS,
     TYPE_KEYS,
     Handle,
@@ -34,6 +37,7 @@ from napari_pnn.ui.spines.shapes.editor import (
 from napari_pnn.workflows.spines.strips import StraightDendrite
 
 _PART_UM = 60
+_NO_TYPE, _PICKED_COLOUR = "no type", "#F0E442"
 _ALIGN = Qt.AlignmentFlag
 
 
@@ -221,55 +225,58 @@ class TypeGallery(ShapeView):
     """A row for each type, over the whole study. The least typical spines come first."""
 
     def build(self) -> None:
-        self.rows = {name: GalleryView(tile_px=96) for name in TYPES}
-        self._titles = {name: text() for name in TYPES}
-        self._pages = dict.fromkeys(TYPES, 0)
-        grid = QGridLayout(self)
-        grid.setVerticalSpacing(2)
+        self.rows = {name: GalleryView(tile_px=104) for name in (*TYPES, _NO_TYPE)}
+        self._titles = {name: text() for name in self.rows}
+        self._pages = dict.fromkeys(self.rows, 0)
+        column = QVBoxLayout(self)
+        column.setSpacing(2)
         how_to = (
             "The least typical come first. Click the odd ones, then press the key of their true "
             "type. Right-click shows a spine in its image."
         )
-        grid.addWidget(text(how_to), 0, 0, 1, 3)
-        for number, (name, row) in enumerate(self.rows.items()):
-            self._titles[name].setStyleSheet(f"color: {TYPE_COLOURS[name]}")
-            self._titles[name].setMinimumWidth(90)
-            grid.addWidget(self._titles[name], 2 * number + 1, 0, 1, 2)
-            for column, (title, by) in enumerate((("←", -1), ("→", 1))):
-                grid.addWidget(
-                    _button(title, partial(self._turn, name, by)), 2 * number + 2, column
-                )
-            grid.addWidget(row, 2 * number + 1, 2, 2, 1)
-            grid.setRowStretch(2 * number + 1, 1)
+        column.addWidget(text(how_to))
+        for name, row in self.rows.items():
+            self._titles[name].setStyleSheet(f"color: {TYPE_COLOURS.get(name, NO_TYPE_COLOUR)}")
+            grid = QGridLayout(side := QWidget(minimumWidth=110, maximumWidth=110))
+            grid.addWidget(self._titles[name], 0, 0, 1, 2)
+            for place, (title, by) in enumerate((("←", -1), ("→", 1))):
+                grid.addWidget(_button(title, partial(self._turn, name, by)), 1, place)
+            column.addLayout(line := QHBoxLayout(), stretch=1)
+            line.addWidget(side)
+            line.addWidget(row)
             row.when_empty = "None"
             row.overlays.append(self._paint)
             row.tile_clicked.connect(self._pick)
             row.tile_right_clicked.connect(self.show_on_image)
             row.capacity_changed.connect(self.refresh)
-        grid.setColumnStretch(2, 1)
 
     def refresh(self) -> None:
-        shapes, study, points = self.editor.shapes, self.main_window.workspace.study, self.typed()
+        shapes, study = self.editor.shapes, self.main_window.workspace.study
         if not (shapes and study):
             return
-        sizes = type_sizes([shapes.shapes[shapes.sites[point.id]].outline for point in points])
-        likelihoods = study.settings_for(TypeRules).probabilities(sizes)
-        names, picked = np.array([shapes.type_of(point) for point in points]), self.editor.picked
+        points = [p for p in self.editor.points.values() if shapes.shape_of(p) and not p.excluded]
+        measured = [shapes.shapes[shapes.sites[point.id]] for point in points]
+        sizes = type_sizes([shape.outline for shape in measured])
+        likelihoods = dict(zip(TYPES, study.settings_for(TypeRules).probabilities(sizes).T, strict=True))
+        names = np.array([shapes.type_of(point) or _NO_TYPE for point in points], str)
         is_set = np.array([bool(point.tag) for point in points])
-        for number, (name, row) in enumerate(self.rows.items()):
-            order = np.argsort(likelihoods[:, number] + is_set, kind="stable")
+        for name, row in self.rows.items():
+            order = np.argsort(likelihoods.get(name, -sizes[:, 1]) + is_set, kind="stable")
             own = order[names[order] == name]
             pages = max(-(-len(own) // row.capacity), 1)
             page = self._pages[name] = min(max(self._pages[name], 0), pages - 1)
-            tiles = []
-            for point in (points[n] for n in own[page * row.capacity :][: row.capacity]):
-                picture = painting.picture(shapes.shapes[shapes.sites[point.id]].picture / 255)
-                frame = "#F0E442" if point.id in (picked or ()) else ""
-                tiles.append(Tile(point.id, picture, "set by hand" * bool(point.tag), frame))
             row.shows_marks = self.seeing.shows_marks
-            row.show_tiles(tiles)
-            lines = name.capitalize(), TYPE_KEYS[name].label, f"{len(own):,} spines"
-            self._titles[name].setText("\n".join([*lines, f"Page {page + 1} of {pages}"]))
+            row.show_tiles(
+                [self._tile(points[n], measured[n]) for n in own[page * row.capacity :][: row.capacity]]
+            )
+            key = [TYPE_KEYS[name].label] if name in TYPE_KEYS else []
+            lines = name.capitalize(), *key, counted(len(own), "spine"), f"Page {page + 1} of {pages}"
+            self._titles[name].setText("\n".join(lines))
+
+    def _tile(self, point: Point, shape: Shape) -> Tile:
+        picture = painting.picture(shape.picture / 255 * self.seeing.gain)
+        frame = _PICKED_COLOUR if point.id in (self.editor.picked or ()) else ""
+        return Tile(point.id, picture, "set by hand" * bool(point.tag), frame)
 
     def _turn(self, name: str, by: int) -> None:
         self._pages[name] += by
@@ -282,7 +289,7 @@ class TypeGallery(ShapeView):
 
     def _paint(self, painter: QPainter, tile: Tile, box: QRectF) -> None:
         point, shapes = self.editor.points.get(tile.id), self.editor.shapes
-        if point and shapes and (shape := shapes.shape_of(point)):
+        if point and shapes and (shape := shapes.shape_of(point)) and shape.is_outlined:
             middle_um = np.multiply(point.position, self.editor.image_of(point).voxel_um)[1:]
             scale = box.width() / len(shape.picture) / shape.picture_pixel_um
             offsets = (shape.outline.polygon - middle_um) * scale
@@ -303,7 +310,7 @@ class ScatterPlot(QWidget):
     dot_clicked = Signal(int)
 
     def __init__(self) -> None:
-        super().__init__(minimumWidth=150, minimumHeight=150)
+        super().__init__(minimumWidth=150, minimumHeight=220)
         self.axes: tuple[Axis, Axis] | None = None
         self._points: list[Point] = []
         self._colours = np.array([], str)
