@@ -15,8 +15,8 @@ from napari_pnn.spines.morphology.crops import Crop, resampled
 from napari_pnn.spines.morphology.network import CROP, PIXEL_UM, SHIPPED_OUTLINER, Maps, predict
 
 _BATCH = 4  # more would not stay in the processor's cache
-_IN_VIEW_UM = (CROP / 2 - 3) * PIXEL_UM
-_WIDER = 1.6  # for a second look at a spine that runs out of view
+_FINEST_UM = 0.065  # any finer, and the crop would not reach the shaft
+_WIDER_UM = 0.12  # for a second look at a spine that runs out of view
 _FINE = 3
 """Samples a pixel, along and across the axis."""
 _NODES = 33
@@ -179,11 +179,13 @@ def find_outlines(
         return list(map(_read_maps, crops, depths, maps))
 
     places_um = np.reshape(points, (-1, 3)) * voxel_um
+    pixel_um = float(np.clip(voxel_um[2], _FINEST_UM, PIXEL_UM))
+    in_view_um = (CROP / 2 - 3) * pixel_um
     for start in range(0, len(places_um), _BATCH):
         batch = places_um[start : start + _BATCH]
-        for place, found in zip(batch, look(batch, PIXEL_UM), strict=True):
-            if found.outline and np.abs(found.outline.polygon - place[1:]).max() > _IN_VIEW_UM:
-                (wider,) = look(place[None], _WIDER * PIXEL_UM)
+        for place, found in zip(batch, look(batch, pixel_um), strict=True):
+            if found.outline and np.abs(found.outline.polygon - place[1:]).max() > in_view_um:
+                (wider,) = look(place[None], _WIDER_UM)
                 found = wider if wider.outline else found
             yield found
 
