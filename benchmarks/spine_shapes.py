@@ -55,7 +55,9 @@ def against_raters(folder):
         own, masks = spines[spines["image"] == name], imread(folder / "masks" / name)
         own = own.iloc[KDTree(own[["y_px", "x_px"]]).query(rows[["y", "x"]])[1]]
         matched.append(own.assign(truth=rows["type"].to_numpy()))
-        for number, text in zip(rows["mask"], own["outline_px"].fillna("POLYGON EMPTY"), strict=True):
+        for number, text in zip(
+            rows["mask"], own["outline_px"].fillna("POLYGON EMPTY"), strict=True
+        ):
             corners = shapely.get_coordinates(shapely.from_wkt(text))[:, ::-1]
             found = polygon2mask(masks.shape, corners) if len(corners) else False
             overlaps.append((found & (masks == number)).sum() / (found | (masks == number)).sum())
@@ -111,7 +113,9 @@ def balls_on_sticks(blur_um, voxel_um, photons, count=100):
     for _ in range(count):
         head, neck, gap, shaft = rng.uniform((0.35, 0.12, 0, 0.6), (1.1, 0.3, 1.2, 1.3))
         optics = {"blur_um": blur_um, "voxel_um": voxel_um}
-        light, at = ball_on_a_stick(head, neck, gap, rise=rng.normal(0, 0.3), shaft_um=shaft, **optics)
+        light, at = ball_on_a_stick(
+            head, neck, gap, rise=rng.normal(0, 0.3), shaft_um=shaft, **optics
+        )
         stack = rng.poisson(photons * (light / light.max() + 0.03))
         cases.append((stack, np.array(voxel_um)[[0, 1, 1]], at.round()))
         volume = np.pi * (head**3 / 6 + neck**2 * gap / 4)

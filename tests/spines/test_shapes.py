@@ -7,7 +7,6 @@ import pytest
 import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.ndimage import gaussian_filter
 
 from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.simulation.spine_shapes import ball_on_a_stick
@@ -140,14 +139,6 @@ def test_each_calliper_changes_its_own_measure():
     assert wider.neck_width_um == pytest.approx(outline.neck_width_um, abs=0.01)
 
 
-def sizes_of(*spines):
-    """From length, head and neck, for a ball on a cylinder."""
-    length, head, neck = np.transpose(spines)
-    stalk = np.maximum(length - head, 0)
-    volume = np.pi * (head**2 * np.minimum(length, head) / 6 + neck**2 * stalk / 4)
-    return np.column_stack([length, head, neck, stalk, volume])
-
-
 @pytest.mark.parametrize(
     ("spine", "rodriguez", "risher", "classifier"),
     [
@@ -160,16 +151,14 @@ def sizes_of(*spines):
 )
 def test_types_follow_each_method(spine, rodriguez, risher, classifier):
     methods = ("rodriguez", "risher", "classifier")
-    found = [TypeRules(method).classify(sizes_of(spine)).item() for method in methods]
+    found = [TypeRules(method).classify(np.array([spine])).item() for method in methods]
     assert found == [rodriguez, risher, classifier]
 
 
 def test_the_classifier_learns_a_lab_s_habit_from_its_corrections_alone():
     rng = np.random.default_rng(0)
     head = rng.uniform(0.3, 1.1, 900)
-    sizes = sizes_of(
-        *np.transpose([head * rng.uniform(0.8, 3, 900), head, head * rng.uniform(0.2, 1, 900)])
-    )
+    sizes = np.transpose([head * rng.uniform(0.8, 3, 900), head, head * rng.uniform(0.2, 1, 900)])
     shipped = TypeRules().classify(sizes)
     lab = np.where((shipped == "mushroom") & (head < 0.7), "thin", shipped)
     seen = np.arange(900) < 300

@@ -75,7 +75,10 @@ def write_card(folder: Path, out: Path, scenes: int = SCENES) -> None:
             if found.outline:
                 outlines.append(found.outline)
                 types.append(name)
-    weights = fit_types(type_sizes(outlines), np.array(types)[:, None] == TYPES)
+    sizes, names = simulated_types()
+    weights = fit_types(
+        np.vstack([type_sizes(outlines), sizes]), np.append(types, names)[:, None] == TYPES
+    )
     card = OutlinerCard(
         digest=hashlib.sha256((out / "weights.safetensors").read_bytes()).hexdigest()[:12],
         data=f"{scenes} simulated spines, and {len(types)} real ones with outlines and types",
@@ -83,6 +86,20 @@ def write_card(folder: Path, out: Path, scenes: int = SCENES) -> None:
         type_weights=weights.round(3).tolist(),
     )
     (out / "card.json").write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+
+def simulated_types(count: int = 2000) -> tuple[np.ndarray, np.ndarray]:
+    """Sizes of all proportions, which one lab's spines do not cover, and their types by definition.
+
+    A mushroom's head stands out from its neck, also against the spine's length. Other spines are
+    stubby or thin by their length, and a long one with no head is a filopodium.
+    """
+    slender, neck, head = np.random.default_rng(0).random((3, count))
+    slender, neck, head = 0.6 * 10**slender, np.minimum(0.1 + neck, 1), 0.25 * 5**head
+    cases = [(neck < 0.78) & (1 - neck > 0.2 * slender), slender < 1.6, slender * neck**2 < 1.8]
+    return np.column_stack([slender * head, head, neck * head]), np.select(
+        cases, TYPES[:3], TYPES[3]
+    )
 
 
 def train_outliner(
@@ -98,7 +115,7 @@ def train_outliner(
     ]
     torch.manual_seed(0)
     torch.set_flush_denormal(True)  # numbers next to zero slow a CPU severalfold
-    network = _Network().to(memory_format=torch.channels_last)
+    network = _Network().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = _Muon(network.parameters(), {})
     checkpoint, run = out / "checkpoint.safetensors", f"{steps} {scenes} {len(real)}"
     first = resume(checkpoint, run, network, optimiser)
@@ -162,7 +179,7 @@ def simulated_example(seed: int) -> Example:
     if rng.random() < 0.4:  # a stain that fills the cell until it is opaque, or its membrane
         power = rng.uniform(0.1, 0.8)
         light = [(one / one.max()) ** power for one in light]
-    layers = np.dstack([*light, seen.spine, seen.shaft]).astype(np.float32)
+    layers: np.ndarray = np.dstack([*light, seen.spine, seen.shaft]).astype(np.float32)
     layers = cv2.resize(layers, (_SOURCE, _SOURCE), interpolation=cv2.INTER_AREA)
     base, head, tip = (
         (p - spine.head)[:0:-1] / PIXEL_UM + _MIDDLE for p in (spine.base, spine.head, spine.tip)
@@ -226,7 +243,8 @@ def _resized(light: np.ndarray, size: int, how: int = cv2.INTER_LINEAR) -> np.nd
 
 
 def _imaged(
-    rng: np.random.Generator, light: np.ndarray, spine: np.ndarray, is_deep: bool) -> tuple[np.ndarray, float]:
+    rng: np.random.Generator, light: np.ndarray, spine: np.ndarray, is_deep: bool
+) -> tuple[np.ndarray, float]:
     """Through some microscope, and whatever was done to the image afterwards."""
     is_single = np.array_equal(light[..., 0], light[..., 1])
     blur_um = rng.uniform(0.16, 0.38) if is_deep else 0.04 + 0.27 * rng.random() ** 1.3
@@ -245,7 +263,7 @@ def _imaged(
         light += rng.uniform(0, 0.5) * _blurred(light, 0.5)
     size = round(CROP / log_uniform(rng, 1, 2.4)) if rng.random() < 0.5 else CROP
     light = _resized(light, size, cv2.INTER_AREA)
-    noise = rng.standard_normal((size, size, 1 if is_single else 2), np.float32)
+    noise: np.ndarray = rng.standard_normal((size, size, 1 if is_single else 2), np.float32)
     photons = log_uniform(rng, max(25, 12 / contrast), 5000)
     floor = rng.uniform(0, 0.3 * contrast)
     if is_deep:

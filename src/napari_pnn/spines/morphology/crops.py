@@ -5,6 +5,7 @@ from typing import Self
 
 import cv2
 import numpy as np
+from scipy.special import softmax
 
 from napari_pnn.spines.morphology.network import CROP
 
@@ -39,14 +40,11 @@ class Crop:
         box = np.array(stack[tuple(map(slice, low, np.rint(at).astype(int) + reach + 1))], "f4")
         box[~np.isfinite(box)] = 0
         depths_um = (low[0] + np.arange(len(box))) * voxel_um[0]
-        top, left = (at - low)[1:] - _MIDDLE * steps
-        to_box = np.array([[steps[1], 0, left], [0, steps[0], top]])
+        down, across = map(_interpolation, (at - low)[1:], steps, box.shape[1:])
         highest = (box == box.max()).any(axis=0)
         highest &= _CROWDED <= highest.sum() < highest.size
-        clipped = resampled(highest.astype(np.float32), to_box, (CROP, CROP)) > 0.5
-        if steps[1] > 1.2:
-            box = np.array([cv2.GaussianBlur(plane, (0, 0), 0.3 * steps[1]) for plane in box])
-        planes = np.array([resampled(plane, to_box, (CROP, CROP)) for plane in box])
+        clipped = down @ highest @ across.T > 0.5
+        planes = down @ box @ across.T
         together = np.abs(np.subtract.outer(depths_um, depths_um)) <= _SAME_FOCUS_UM
         shares = (together / together.sum(axis=1, keepdims=True)).astype(np.float32)
         planes = (shares @ planes.reshape(len(planes), -1)).reshape(planes.shape)
@@ -66,13 +64,14 @@ class Crop:
         """Where the blob at the centre is sharpest, going uphill from the depth that was marked."""
         if len(self.planes) == 1:
             return float(self.depths_um[0])
-        sigma, reach = _HEAD_UM / self.pixel_um, round(_HEAD_REACH_UM / self.pixel_um)
-        inner, near = np.s_[14:-14, 14:-14], np.s_[18 - reach : 18 + reach, 18 - reach : 18 + reach]
-        sharpness = [
-            (cv2.GaussianBlur(one, (0, 0), sigma) - cv2.GaussianBlur(one, (0, 0), 2 * sigma))[near]
-            for one in (plane[inner] for plane in self.planes)
-        ]
-        return self.summit(np.max(sharpness, axis=(1, 2)), start_um)
+        near_um = np.linspace(-_HEAD_REACH_UM, _HEAD_REACH_UM, 11)[:, None]
+        apart_um = near_um - (np.arange(CROP) - _MIDDLE) * self.pixel_um
+        fine, coarse = (
+            softmax(-np.minimum((apart_um / sigma) ** 2, 40) / 2, axis=1).astype(np.float32)
+            for sigma in (_HEAD_UM, 2 * _HEAD_UM)
+        )
+        sharpness = fine @ self.planes @ fine.T - coarse @ self.planes @ coarse.T
+        return self.summit(sharpness.max(axis=(1, 2)), start_um)
 
     def summit(self, by_plane: np.ndarray, start_um: float) -> float:
         """The depth of the nearest maximum, between planes by a parabola."""
@@ -90,6 +89,13 @@ class Crop:
         apart_um = np.abs(self.depths_um - depth_um)
         around = self.planes[apart_um <= max(_PROJECTED_UM, apart_um.min())]
         return np.dstack([self.plane_at(depth_um), around.max(axis=0)])
+
+
+def _interpolation(middle: float, step: float, size: int) -> np.ndarray:
+    """The matrix from `size` pixels to the crop's. Pixels finer than its own are averaged."""
+    places = np.clip(middle + (np.arange(CROP) - _MIDDLE) * step, 0, size - 1)
+    weights = np.maximum(max(step, 1) - np.abs(places[:, None] - np.arange(size)), 0)
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
 def resampled(

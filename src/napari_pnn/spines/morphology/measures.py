@@ -19,7 +19,7 @@ from napari_pnn.spines.morphology.outlines import (
 )
 
 FWHM_PER_SIGMA = 2.355
-_LEAST_CONFIDENCE = 0.45
+_LEAST_CONFIDENCE = 0.4
 _LARGEST_HEAD_UM = 1.8
 _MOST_OVER_SHAFT = 0.6
 _CORE_UM = 0.15

@@ -85,11 +85,9 @@ def network_input(crop: np.ndarray) -> np.ndarray:
 
 
 def predict(crops: np.ndarray, weights: Path = SHIPPED_OUTLINER) -> list[Maps]:
-    """Each crop is also seen turned and mirrored, and the answers are averaged."""
     inputs = np.array([network_input(crop) for crop in crops])
-    turned = _logits(inputs[:, ::-1, ::-1].swapaxes(1, 2), weights).swapaxes(2, 3)[..., ::-1, ::-1]
     answers = []
-    for spine, shaft, base, blur in (_logits(inputs, weights) + turned) / 2:
+    for spine, shaft, base, blur in _logits(inputs, weights):
         base = np.exp(base - base.max())
         blur_um = USUAL_BLUR_UM * float(np.exp(blur.mean()))
         answers.append(Maps(expit(spine), expit(shaft), base / base.sum(), blur_um))

@@ -1,5 +1,6 @@
 """A spine's outline and axis, found from its point, and the sizes that follow. All in µm."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,11 +18,14 @@ from napari_pnn.spines.morphology.network import CROP, PIXEL_UM, SHIPPED_OUTLINE
 _BATCH = 4  # more would not stay in the processor's cache
 _FINEST_UM = 0.065  # any finer, and the crop would not reach the shaft
 _WIDER_UM = 0.12  # for a second look at a spine that runs out of view
+_SURE, _OFF_CENTRE_UM = 0.6, 0.25  # a point on the tip may deserve a second look, at the head
 _FINE = 3
 """Samples a pixel, along and across the axis."""
 _NODES = 33
 _HEAD_FROM = 0.35
 """The share of the length beyond which the widest place is the head, and not a flared base."""
+_EDGE_ODDS, _EDGE_STEEPNESS = 1.8, 1.5
+"""Where it is unsure, the network draws too little. These make its widths right on simulations."""
 _THINNEST_UM = 0.08
 _WIDEST_GAP_UM = 0.6  # between a base and its shaft
 _GRID = np.indices((CROP, CROP), np.float32)
@@ -94,7 +98,7 @@ class Outline:
         """Turned and stretched between new ends. The head stays where it was, as far as it can."""
         old_base, head, old_tip = self.axis[[0, self.head, -1], 1:]
         old, new = _frame(old_tip - old_base), _frame(tip - base)
-        old_um, new_um = (max(np.linalg.norm(v), 0.01) for v in (old_tip - old_base, tip - base))
+        old_um, new_um = (max(np.hypot(*v), 0.01) for v in (old_tip - old_base, tip - base))
         beyond_um = np.clip((old_tip - head) @ old[0], 0.05 * old_um, 0.95 * old_um)
         kept_um = min(np.clip((tip - head) @ new[0], beyond_um / 2, 1.5 * beyond_um), 0.7 * new_um)
         knots = (-9, 0, old_um - beyond_um, old_um, old_um + 9)
@@ -108,7 +112,7 @@ class Outline:
         return replace(self, polygon=placed(self.polygon), axis=axis)
 
     def _widened(self, head_diameter_um: float) -> Self:
-        neck_end = np.searchsorted(self.along_um, self.neck_length_um) - 1
+        neck_end = int(np.searchsorted(self.along_um, self.neck_length_um)) - 1
         ramp = neck_end, min(neck_end + 3, self.head)
         ratio = head_diameter_um / self.head_diameter_um
         factors = np.interp(range(len(self.axis)), ramp, (1, ratio))
@@ -184,9 +188,13 @@ def find_outlines(
     for start in range(0, len(places_um), _BATCH):
         batch = places_um[start : start + _BATCH]
         for place, found in zip(batch, look(batch, pixel_um), strict=True):
-            if found.outline and np.abs(found.outline.polygon - place[1:]).max() > in_view_um:
-                (wider,) = look(place[None], _WIDER_UM)
-                found = wider if wider.outline else found
+            if outline := found.outline:
+                head = outline.axis[outline.head]
+                if np.abs(outline.polygon - place[1:]).max() > in_view_um:
+                    (wider,) = look(head[None], _WIDER_UM)
+                    found = wider if wider.outline else found
+                elif found.confidence < _SURE and math.dist(head[1:], place[1:]) > _OFF_CENTRE_UM:
+                    found = max(found, *look(head[None], pixel_um), key=lambda one: one.confidence)
             yield found
 
 
@@ -216,17 +224,18 @@ def distances_from(pixel: np.ndarray) -> np.ndarray:
 
 
 def _centroid(weights: np.ndarray) -> np.ndarray:
-    return (_GRID * weights).sum(axis=(1, 2)) / weights.sum()
+    return _GRID.reshape(2, -1) @ weights.ravel() / weights.sum()
 
 
 def _read_maps(crop: Crop, depth_um: float, maps: Maps) -> Finding:
     blur_um = maps.blur_um * crop.pixel_um / PIXEL_UM
     if (maps.spine > 0.5).sum() < 2:
         return Finding(crop, None, None, 0.0, blur_um, 0.0)
-    likeliest = np.reshape(np.unravel_index(maps.base.argmax(), maps.base.shape), (2, 1, 1))
-    base = _centroid(maps.base * (np.abs(_GRID - likeliest).max(axis=0) <= 3))
+    likeliest = np.array(np.unravel_index(maps.base.argmax(), maps.base.shape))
+    base = _centroid(maps.base * (distances_from(likeliest) < 4))
     spine = _one_body(maps.spine, base)
-    outline = outline_of(spine, base, crop.pixel_um)
+    odds = (_EDGE_ODDS * spine / (1.001 - spine)) ** _EDGE_STEEPNESS
+    outline = outline_of(odds / (1 + odds), base, crop.pixel_um)
     outline = replace(
         outline,
         polygon=crop.to_image(outline.polygon / crop.pixel_um),
@@ -339,9 +348,7 @@ def _tilted(outline: Outline, shaft: Shaft) -> Outline:
     radius_um = np.fmax(shaft.diameter_um / 2, aside_um)
     outward = _unit(axis[0, 1:] - shaft.centre[1:])
     rise = _unit(np.array([head[0] - shaft.centre[0], abs((head - shaft.centre)[1:] @ outward)]))
-    base_um = shaft.centre[0] + np.clip(
-        radius_um * rise[0], *sorted((0, head[0] - shaft.centre[0]))
-    )
+    base_um = shaft.centre[0] + min(radius_um * rise[0], head[0] - shaft.centre[0], key=abs)
     move = np.insert(outward * min(radius_um * rise[1] - aside_um, 0), 0, base_um - head[0])
     axis += np.outer(np.interp(range(len(axis)), (0, outline.head), (1, 0)), move)
     return replace(outline, axis=axis)

@@ -66,7 +66,7 @@ class TypeRules:
 
     def classify(self, sizes: np.ndarray) -> np.ndarray:
         """From rows of `type_sizes` to names."""
-        length, head, neck, _, _ = sizes.T
+        length, head, neck = sizes.T
         if TypeMethod(self.type_method) is TypeMethod.CLASSIFIER:
             return np.array(TYPES)[self.probabilities(sizes).argmax(axis=1)]
         if self.type_method == TypeMethod.RODRIGUEZ:
@@ -79,28 +79,16 @@ class TypeRules:
 
 
 def type_sizes(outlines: Sequence[Outline]) -> np.ndarray:
-    """Length, head diameter, neck width, neck length and volume, whether or not they are given."""
-    rows = [
-        (o.length_um, o.head_diameter_um, o.neck_width_um, o.neck_length_um, o.volume_um3)
-        for o in outlines
-    ]
-    return np.reshape(rows, (-1, 5))
+    """Length, head diameter and neck width. A neck too fine to be given a width is still a neck."""
+    rows = [(one.length_um, one.head_diameter_um, one.neck_width_um) for one in outlines]
+    return np.reshape(rows, (-1, 3))
 
 
 def features(sizes: np.ndarray) -> np.ndarray:
-    """Proportions, and one size. Each is about 0 for a usual spine and varies by about 1."""
-    length, head, neck, neck_length, volume = np.maximum(sizes, 1e-3).T
-    fullness = volume / (np.pi / 4 * head**2 * length)
-    return np.column_stack(
-        [
-            np.ones(len(sizes)),
-            np.log(length / head / 1.4) / 0.4,
-            (neck / head - 0.6) / 0.2,
-            (neck_length / length - 0.2) / 0.2,
-            (fullness - 0.55) / 0.12,
-            np.log(head / 0.7) / 0.4,
-        ]
-    )
+    """Two proportions and a size. Each is about 0 for a usual spine, and varies by about 1."""
+    length, head, neck = np.maximum(sizes, 1e-3).T
+    slender, size = np.log(length / head / 1.4) / 0.4, np.log(head / 0.7) / 0.4
+    return np.column_stack([np.ones(len(sizes)), slender, (neck / head - 0.6) / 0.2, size])
 
 
 def fit_types(

@@ -142,7 +142,10 @@ def correction_in_um(image: Image, point: Point, stored: ShapeCorrection | None)
     moved = np.subtract(point.position[1:], stored.anchor) * pixel_um if stored else np.inf
     if stored is None or np.linalg.norm(moved) > _SAME_SPINE_UM:
         return Correction()
-    base, tip = (at and tuple((at * pixel_um).tolist()) for at in (stored.base, stored.tip))
+    base, tip = (
+        tuple(np.multiply(at, pixel_um).tolist()) if at else None
+        for at in (stored.base, stored.tip)
+    )
     return Correction(
         base, tip, stored.head_diameter_px and stored.head_diameter_px * image.pixel_um
     )
@@ -171,7 +174,7 @@ def shapes_at(
     due, images = list(dict.fromkeys(sites)), {image.id: image for image in study.images()}
     weights = shipped_card().digest
     tasks = [Task(images[site.image_id], (site.position, site.correction, weights)) for site in due]
-    measured = run_batch(study, Method("Measuring spines", 2, _measure), tasks, problems, progress)
+    measured = run_batch(study, Method("Measuring spines", 3, _measure), tasks, problems, progress)
     return {due[n]: _unpacked(arrays, due[n].correction) for n, arrays in measured}, problems
 
 

@@ -195,12 +195,13 @@ class ShapeEditor(QObject):
 
     def _reload(self) -> None:
         study = self._workspace.study
-        self.points, self.shapes, sites = {}, None, {}
+        self.points, self.shapes = {}, None
         if not (study and self._is_active and self._workspace.holds(Kind.SPINES)):
             self._measured = {}
             self.changed.emit()
             return
-        threshold, keys = study.rule().threshold, {}
+        sites: dict[int, Site] = {}
+        threshold, keys = study.rule().threshold, dict[int, object]()
         for image in study.images() if self._workspace.images else ():
             spines = [point for point in study.points(image) if _is_spine(point, threshold)]
             self.points |= {point.id: point for point in spines}

@@ -1,5 +1,6 @@
 """Outlines and callipers on the image, and the mouse that drags them."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -115,7 +116,7 @@ class OutlineLayer(QObject):
         try:
             yield
             while event.type == "mouse_move":
-                has_moved |= np.linalg.norm(event.pos - start) > _STILL_PX
+                has_moved |= math.dist(event.pos, start) > _STILL_PX
                 if held and has_moved:
                     self._editor.drag(*held, np.array(event.position[-2:]), False)
                 yield

@@ -132,9 +132,7 @@ class ShapesPage(Panel):
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         self.channel.activated.connect(lambda _: self._fill())
-        self.threshold = QDoubleSpinBox(
-            maximum=1e6, keyboardTracking=False, prefix="≥ "
-        )
+        self.threshold = QDoubleSpinBox(maximum=1e6, keyboardTracking=False, prefix="≥ ")
         self.threshold.setMinimumWidth(135)  # and not that of its largest value
         self.threshold.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
         self.threshold.setToolTip(
@@ -155,7 +153,7 @@ class ShapesPage(Panel):
     def refresh(self) -> None:
         if study := self.workspace.study:
             rules = study.settings_for(TypeRules)
-            self.method.setCurrentIndex(list(_METHODS).index(rules.type_method))
+            self.method.setCurrentIndex(list(_METHODS).index(TypeMethod(rules.type_method)))
             for method, form in self.limits.items():
                 form.setVisible(method == rules.type_method)
                 form.refresh()

@@ -10,7 +10,6 @@ from qtpy.QtCore import QPointF, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPolygonF
 from qtpy.QtWidgets import QGridLayout, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
-from napari_pnn.workflows.common.outcome import counted
 from napari_pnn.spines.morphology.measures import Shape
 from napari_pnn.spines.morphology.types import TYPES, TypeMethod, TypeRules, type_sizes
 from napari_pnn.spines.straightening import MARGIN_UM
@@ -34,6 +33,7 @@ from napari_pnn.ui.spines.shapes.editor import (
     handles_of,
     lines_of,
 )
+from napari_pnn.workflows.common.outcome import counted
 from napari_pnn.workflows.spines.strips import StraightDendrite
 
 _PART_UM = 60
@@ -257,7 +257,9 @@ class TypeGallery(ShapeView):
         points = [p for p in self.editor.points.values() if shapes.shape_of(p) and not p.excluded]
         measured = [shapes.shapes[shapes.sites[point.id]] for point in points]
         sizes = type_sizes([shape.outline for shape in measured])
-        likelihoods = dict(zip(TYPES, study.settings_for(TypeRules).probabilities(sizes).T, strict=True))
+        likelihoods = dict(
+            zip(TYPES, study.settings_for(TypeRules).probabilities(sizes).T, strict=True)
+        )
         names = np.array([shapes.type_of(point) or _NO_TYPE for point in points], str)
         is_set = np.array([bool(point.tag) for point in points])
         for name, row in self.rows.items():
@@ -267,10 +269,18 @@ class TypeGallery(ShapeView):
             page = self._pages[name] = min(max(self._pages[name], 0), pages - 1)
             row.shows_marks = self.seeing.shows_marks
             row.show_tiles(
-                [self._tile(points[n], measured[n]) for n in own[page * row.capacity :][: row.capacity]]
+                [
+                    self._tile(points[n], measured[n])
+                    for n in own[page * row.capacity :][: row.capacity]
+                ]
             )
             key = [TYPE_KEYS[name].label] if name in TYPE_KEYS else []
-            lines = name.capitalize(), *key, counted(len(own), "spine"), f"Page {page + 1} of {pages}"
+            lines = (
+                name.capitalize(),
+                *key,
+                counted(len(own), "spine"),
+                f"Page {page + 1} of {pages}",
+            )
             self._titles[name].setText("\n".join(lines))
 
     def _tile(self, point: Point, shape: Shape) -> Tile:
@@ -419,7 +429,7 @@ class TypePlots(ShapeView):
         if not (shapes and study):
             return
         measured = [shapes.shapes[shapes.sites[point.id]] for point in points]
-        length, head, neck, _, _ = type_sizes([shape.outline for shape in measured]).T
+        length, head, neck = type_sizes([shape.outline for shape in measured]).T
         colours = np.array([self.editor.colour_of(point) for point in points], str)
         counts = Counter(map(shapes.type_of, points))
         for name, label in self._legend.items():
