@@ -106,5 +106,5 @@ def test_a_second_channel_is_called_positive_at_one_threshold(tmp_path):
         assert spines["is_positive_channel 2"].tolist() == [True, True, True, False, pd.NA]
         api.set_positive_threshold(study, "channel 2", spines["mean_brightness_channel 2"][1] + 1)
         tables = tables_of(study)
-        assert tables.animals["reviewed_positive_channel 2_share"].tolist() == [0.5]
+        assert tables.dendrites["reviewed_positive_channel 2_share"].tolist() == [0.5]
         assert "positive for channel 2" in spine_methods(study, tables)[-1]

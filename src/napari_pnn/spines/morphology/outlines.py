@@ -314,7 +314,7 @@ def outline_of(spine: np.ndarray, base: np.ndarray, pixel_um: float) -> Outline:
 
 
 def _shaft(crop: Crop, shaft: np.ndarray, base: np.ndarray, depth_um: float) -> Shaft | None:
-    inside = (shaft > 0.5).astype(np.uint8)
+    inside = (shaft > 1 / (1 + _EDGE_ODDS)).astype(np.uint8)
     if inside.all():
         return None
     inward = cv2.distanceTransform(inside, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
