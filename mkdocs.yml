@@ -20,12 +20,14 @@ nav:
       - how-to/review.md
       - how-to/teach.md
       - how-to/spot-checks.md
+      - how-to/spine-shapes.md
       - how-to/days.md
       - how-to/count-nets.md
       - how-to/patterns.md
       - how-to/rating.md
   - Methods:
       - methods/dendrites.md
+      - methods/spine-shapes.md
       - methods/spine-detection.md
       - methods/learning.md
       - methods/nets.md

@@ -46,6 +46,15 @@ def spines(w, out):
     w.screenshot(out / "dendrites.png")
 
 
+def shapes(w, out):
+    page = w.panel((SPINES, "Shapes"))
+    w.settle()
+    page.views.setCurrentIndex(1)
+    page.editor.go_to(page.view.shown.points[3].point)
+    w.qtbot.wait(200)
+    w.window.grab().copy(0, 20, 1366, 620).save(str(out / "shapes.png"))
+
+
 def learning(w, out):
     w.click((SPINES, "Review"), "Spot checks")
     w.click(SPINES, "Start checking")
@@ -134,6 +143,7 @@ def main(scratch, out):
     studies(scratch / "new", out)
     for study, tour in [
         (demo.spines, spines),
+        (demo.spines, shapes),
         (demo.spines, exchange),
         (demo.spines, learning),
         (demo.cortex, cortex),
