@@ -10,7 +10,7 @@ from napari_pnn.study.records import Origin, Point, Status
 from napari_pnn.workflows.learning.comparison import compare, split, tuned_threshold
 from napari_pnn.workflows.learning.evaluate import Evaluation
 from napari_pnn.workflows.learning.reviewed_images import ReviewedImage, reviewed_images
-from napari_pnn.workflows.points import review
+from napari_pnn.workflows.points import review, tags
 from napari_pnn.workflows.points.detection import propose
 from tests.teaching.studies import draw_region
 
@@ -142,3 +142,13 @@ def test_the_threshold_parts_hits_from_known_false_alarms(reviewed):
     # Without a single known false alarm, it must still not sink to the floor.
     sparse = reviewed(row_of(30), complete=False)
     assert tuned_threshold([matching(zyx, scores, sparse)]) == pytest.approx(0.9)
+
+
+def test_an_excluded_point_is_neither_a_hit_nor_a_false_alarm(spines):
+    image = spines.images()[0]
+    _, blurred = review.revise(spines, image, add=[(1, 10, 10), (1, 50, 50)])
+    tags.exclude_points(spines, [blurred], "blurred")
+    review.mark_complete(spines, image)
+    found = np.array([(1, 10, 10), (1, 50, 50), (1, 90, 90)], float)
+    result = figures(matching(found, np.ones(3), reviewed_images(spines)[0]).where_complete, 0.5)
+    assert (result.precision, result.recall) == (0.5, 1)

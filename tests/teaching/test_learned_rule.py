@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -119,3 +121,38 @@ def test_the_trained_model_finds_in_files_what_the_study_counts(tmp_path):
         rule = study.rule()
         models.use_model(study, tmp_path / "mine")
         assert (study.rule().learned, study.rule().threshold) == (rule.learned, rule.threshold)
+
+
+def test_a_few_added_points_do_not_lift_all_faint_proposals(proposed):
+    """Nothing in the features tells right from wrong here."""
+    study, _ = proposed
+    *reviewed, other = study.images()
+    for image in reviewed:
+        faint = review.near_misses(study, image)
+        review_by(study, image, {image.id: np.arange(64) % 2 == 0})
+        review.revise(study, image, add=[point.position for point in faint[::5]])
+    faint = review.near_misses(study, other)
+    features = rescoring.unpack("".join(point.features for point in faint), len(faint))
+    scores = np.array([point.score for point in faint])
+    assert np.mean(rescoring.rescore(scores, features, assess(study).weights) >= 0.5) < 0.35
+
+
+def test_in_a_complete_image_whatever_was_not_accepted_is_wrong(proposed):
+    study, _ = proposed
+    image = study.images()[0]
+    shown = review.undecided(study, image)
+    review.decide(study, shown[:10], Status.ACCEPTED)
+    review.decide(study, shown[10:15], Status.REJECTED)
+    assert assess(study).agreement.model == pytest.approx(10 / 15)
+    with study.history.edit("Import as complete") as edit:
+        edit.update(image, complete=True)
+    agreement = assess(study).agreement
+    assert agreement.decisions >= len(shown) and agreement.model < 0.4
+
+
+def test_knowing_each_image_by_heart_is_no_gain():
+    place = np.repeat(np.arange(5), 30)
+    is_right, scores = place % 2 == 0, np.full(150, 0.6)
+    examples = rescoring.Examples(scores, 5 * np.eye(5)[place], is_right, np.ones(150), place)
+    assert not rescoring.cross_validate(examples, 0.5).is_better
+    assert rescoring.cross_validate(replace(examples, place=np.arange(150)), 0.5).is_better

@@ -66,3 +66,12 @@ def test_complete_leaves_nothing_undecided_and_accepts_nothing_unseen(spines, im
     review.mark_complete(spines, image, Status.ACCEPTED)
     assert [p.status for p in spines.points()] == ["accepted"] * 4 + ["proposed"]
     assert spines.image(image.id).complete
+
+
+def test_one_decision_hides_one_proposal_and_only_at_its_depth(spines, image):
+    review.decide(spines, spines.points(image)[:2], Status.REJECTED)
+    propose(spines, image, [[3, 10, 8, 0.9], [3, 10, 13, 0.8], [7, 10, 40, 0.9]], "second")
+    assert [point.position for point in review.undecided(spines, image)] == [
+        (3, 10, 13),
+        (7, 10, 40),
+    ]
