@@ -34,7 +34,7 @@ def test_the_solver_equals_scikit_learns_where_that_can_be_asked():
     rng = np.random.default_rng(0)
     terms, certainty = rng.normal(size=(200, 4)), rng.random(200)
     is_right = rng.random(200) < expit(terms @ [2, -1, 0, 0])
-    examples = rescoring.Examples(None, None, is_right, certainty, None)
+    examples = rescoring.Examples(None, None, is_right, certainty, None, None)
     ours = rescoring._ridge_logistic(terms, np.zeros(200), examples, np.full(4, 5.0))
     theirs = LogisticRegression(C=1 / 5, fit_intercept=False, tol=1e-8).fit(
         terms, is_right, certainty
@@ -153,6 +153,7 @@ def test_in_a_complete_image_whatever_was_not_accepted_is_wrong(proposed):
 def test_knowing_each_image_by_heart_is_no_gain():
     place = np.repeat(np.arange(5), 30)
     is_right, scores = place % 2 == 0, np.full(150, 0.6)
-    examples = rescoring.Examples(scores, 5 * np.eye(5)[place], is_right, np.ones(150), place)
+    features, certainty = 5 * np.eye(5)[place], np.ones(150)
+    examples = rescoring.Examples(scores, features, is_right, certainty, certainty > 0, place)
     assert not rescoring.cross_validate(examples, 0.5).is_better
     assert rescoring.cross_validate(replace(examples, place=np.arange(150)), 0.5).is_better

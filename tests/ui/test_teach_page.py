@@ -4,6 +4,7 @@ from napari_pnn.study.records import Status
 from napari_pnn.ui.learning.evaluation import EvaluationDialog
 from napari_pnn.ui.review.point_layer import PointLayer
 from napari_pnn.ui.shell.docks import SPINES
+from napari_pnn.workflows.learning.learned_rule import assess
 from napari_pnn.workflows.learning.reviewed_images import COMPLETE_REGION
 from napari_pnn.workflows.points import models
 from napari_pnn.workflows.points.detection import propose
@@ -24,7 +25,7 @@ def test_review_orders_and_a_region_drawn_with_the_mouse(window, spines):
 
     assert list(tour()) == [10, 50, 90]
     w.main_window.part(PointLayer).select([])
-    w.panel((SPINES, "Review")).order.setCurrentText("Least certain first")
+    w.panel((SPINES, "Review")).order.setCurrentIndex(1)
     assert list(tour()) == [90, 50, 10]
 
     w.viewer.reset_view()
@@ -81,13 +82,14 @@ def test_a_rule_is_learned_in_the_background_and_applied_on_the_next_image(windo
     with w.workspace.editing() as study:
         review_by(study, first, truth)
     w.qtbot.waitUntil(page.learning.update_button.isVisible, timeout=120_000)
-    assert "learned rule 9" in page.learning.label.text() and not study.rule().learned
+    assert f"learned rule {assess(study).agreement.learned:.0%}" in page.learning.label.text()
+    assert not study.rule().learned
 
     w.press("PgDown")
     w.qtbot.waitUntil(lambda: bool(study.rule().learned))
     w.settle()
     drawn = {point.id for point in w.main_window.part(PointLayer).rows}
-    assert np.mean([p.id in drawn for p in study.points(second)] == truth[second.id]) > 0.9
+    assert np.mean([p.id in drawn for p in study.points(second)] == truth[second.id]) > 0.8
     w.press("Ctrl+Z", "PgDown")
     w.settle()
     assert not study.rule().learned

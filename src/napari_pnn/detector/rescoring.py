@@ -29,7 +29,9 @@ class Examples:
     features: np.ndarray
     is_right: np.ndarray
     certainty: np.ndarray
-    """1 for what a person decided, and less for what is only presumed."""
+    """1 where that is known, and less where it is only presumed."""
+    is_decided: np.ndarray
+    """By a person's own click, and not only by lying where labels are complete."""
     place: np.ndarray
     """A number that examples share if they may show the same spines or nets."""
 
@@ -108,7 +110,7 @@ def cross_validate(examples: Examples, threshold: float, start: Sequence[float] 
         weights = fit(examples.only(folds != fold), threshold, start)
         by_rule[folds == fold] = rescore(held.scores, held.features, weights) >= threshold
     # The many faint proposals that nobody would count would flatter both.
-    tested = (examples.certainty == 1) & (examples.is_right | by_model | by_rule)
+    tested = (examples.certainty == 1) & (examples.is_decided | by_model | by_rule)
     model, rule = ((counts == examples.is_right)[tested] for counts in (by_model, by_rule))
     total = max(len(model), 1)
     return Agreement(

@@ -51,7 +51,7 @@ class Learner(QObject):
     def apply(self, role: Role) -> None:
         learning = self.latest[role]
         with self._workspace.editing() as study:
-            self._decisions_at_last_change[role] = _decisions(study, role)
+            self._decisions_at_last_change[role] = learning.decisions
             learned_rule.apply_learning(study, learning)
         now = "by the learned rule" if learning.is_better else "by the model alone"
         self._workspace.tell(f"All proposals are now scored {now}. You can undo this.")
@@ -61,8 +61,8 @@ class Learner(QObject):
         if study is not self._study:
             self.jobs.cancel()
             self._study, self._assessed_at, self.latest = study, -1, {}
-            # Only looking at a study changes nothing in it.
-            self._decisions_at_last_change = {r: _decisions(study, r) for r in Role if study}
+            self._decisions_at_last_change = {}
+            self._assess()
         elif (image and image.id) != self._image_id:
             self._next_image.start()
         self._image_id = image.id if image else None
@@ -74,8 +74,7 @@ class Learner(QObject):
             return
         self._assessed_at = study.history.revision
         for role in Role:
-            rejected = sum(tally.rejected for tally in study.tallies(role=role).values())
-            if rejected >= FEWEST_OF_EACH and study.rule(role).model:
+            if study.rule(role).model and (role in self.latest or _has_rejections(study, role)):
                 done, failed = partial(self._keep, role), partial(self._forget, role)
                 self.jobs.submit(
                     Job(role, learned_rule.assess, (study, role), {}, done, failed, True)
@@ -84,6 +83,8 @@ class Learner(QObject):
                 self._keep(role, None)
 
     def _keep(self, role: Role, learning: Learning | None) -> None:
+        # What was decided before the study was opened is no reason to change it.
+        self._decisions_at_last_change.setdefault(role, learning.decisions if learning else 0)
         self.latest.pop(role, None)
         self.latest |= {role: learning} if learning else {}
         self.changed.emit()
@@ -98,7 +99,8 @@ class Learner(QObject):
         study = self._workspace.study
         if study and study.settings.learn_while_reviewing and not self._workspace.is_blind:
             for role in filter(self.can_apply, Role):
-                if _decisions(study, role) >= self._decisions_at_last_change[role] + _NEW_DECISIONS:
+                new = self.latest[role].decisions - self._decisions_at_last_change[role]
+                if new >= _NEW_DECISIONS:
                     self.apply(role)
 
 
@@ -141,5 +143,6 @@ class LearningBar(QWidget):
         self.update_button.setVisible(self._learner.can_apply(self.role))
 
 
-def _decisions(study: Study, role: Role) -> int:
-    return sum(tally.accepted + tally.rejected for tally in study.tallies(role=role).values())
+def _has_rejections(study: Study, role: Role) -> bool:
+    """Enough to be worth starting a process for."""
+    return sum(tally.rejected for tally in study.tallies(role=role).values()) >= FEWEST_OF_EACH

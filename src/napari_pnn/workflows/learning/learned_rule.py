@@ -49,6 +49,12 @@ class Learning:
     weights: Sequence[float] = ()
     agreement: Agreement | None = None
     """None with too few decisions."""
+    undetected: int = 0
+    """Reviewed images that teach nothing yet, as their detection is missing or outdated."""
+
+    @property
+    def decisions(self) -> int:
+        return self.accepted + self.rejected
 
     @property
     def is_better(self) -> bool:
@@ -61,6 +67,8 @@ class Learning:
 
     @property
     def summary(self) -> str:
+        if self.agreement is None and self.undetected:
+            return f"Detect, to learn from {counted(self.undetected, 'reviewed image')}."
         if self.agreement is None:
             return (
                 f"Learning needs {FEWEST_OF_EACH} accepted and {FEWEST_OF_EACH} rejected "
@@ -105,6 +113,8 @@ def learn_rule(
     learning = learn_from(study, [(each, found[each]) for each in reviewed if each in found], role)
     apply_learning(study, learning)
     lines = [learning.summary, _verdict(learning)]
+    if learning.is_better and any(is_due(study, image, role) for image in study.images()):
+        lines += ["Detect, so that it reaches every image."]
     if learning.never_proposed:
         missed = counted(learning.never_proposed, f"accepted {noun_of(study.kind, role)}")
         lines += [f"The network has no proposal at {missed}; only fine-tuning can find such ones."]
@@ -115,8 +125,9 @@ def learn_rule(
 
 def assess(study: Study, role: Role = Role.PRIMARY, *, progress: Progress = silent) -> Learning:
     """Learn from the images that are detected already. The study does not change."""
-    found = _stored_detections(study, reviewed_images(study, role), role)
-    return learn_from(study, list(found), role)
+    reviewed = reviewed_images(study, role)
+    found = list(_stored_detections(study, reviewed, role))
+    return replace(learn_from(study, found, role), undetected=len(reviewed) - len(found))
 
 
 def learn_from(
@@ -149,7 +160,7 @@ def changes_rule(study: Study, learning: Learning) -> bool:
 def apply_learning(study: Study, learning: Learning) -> None:
     """One step of undo for the whole study. A rule that is no longer better is dropped."""
     if changes_rule(study, learning):
-        decisions = counted(learning.accepted + learning.rejected, "decision")
+        decisions = counted(learning.decisions, "decision")
         action = f"Learn a rule from {decisions}" if learning.is_better else "Drop the learned rule"
         _set_rule(study, learning.role, learning.rule.learned, action)
 
@@ -175,7 +186,8 @@ def _stored_detections(
     study: Study, reviewed: Sequence[ReviewedImage], role: Role
 ) -> Iterator[tuple[ReviewedImage, Detections]]:
     for each in reviewed:
-        if not is_due(study, each.image, role) and (run := study.detection(each.image, role)):
+        run = study.detection(each.image, role)
+        if run and run.key and study.is_detected(each.image, role):
             yield each, _as_detections(run)
 
 
@@ -206,7 +218,8 @@ def _examples(
     certainty = np.where(is_shown, 0.0, presumed * share_decided)
     certainty[reviewed.is_complete_at(found.zyx)] = 1
     certainty[is_decided] = (is_right | is_rejected)[is_decided]  # Excluded ones are neither.
-    examples = Examples(found.scores, found.features, is_right, certainty, np.full(count, place))
+    places = np.full(count, place)
+    examples = Examples(found.scores, found.features, is_right, certainty, is_decided, places)
     return examples.only(can_count & (certainty > 0)), int((is_rejected & can_count).sum())
 
 

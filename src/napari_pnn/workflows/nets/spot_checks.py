@@ -29,7 +29,7 @@ class Tile(Unit):
 
     def holds(self, positions: Sequence[Position] | np.ndarray) -> np.ndarray:
         yx = np.reshape(positions, (-1, 3))[:, 1:]
-        return ((yx >= self.low) & (yx < self.high)).all(axis=1)
+        return np.asarray(((yx >= self.low) & (yx < self.high)).all(axis=1))
 
 
 def tiles_of(image: Image, side_um: float = TILE_UM) -> list[Tile]:

@@ -5,7 +5,7 @@ Spines and nets differ only in how they cut an image into units: stretches, or t
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -145,7 +145,7 @@ class SpotChecks:
     @property
     def animals_in_words(self) -> pd.DataFrame:
         animals = self.animals
-        columns = {
+        columns: dict[str, Any] = {
             "density (95% CI)": _with_intervals(animals[[DENSITY, LOW, HIGH]], number),
             "% checked": animals[SHARE].round(),
             "more to halve the CI": animals[MORE],
@@ -249,7 +249,7 @@ def survey(
     ]
     pieces = pd.DataFrame([piece for _, piece in found], columns=Piece._fields)
     pieces["row"] = np.array([row for row, _ in found], int)
-    levels = items[strata].take(pieces["row"]).reset_index(drop=True)
+    levels = items[strata].take(pieces["row"].to_numpy()).reset_index(drop=True)
     stratum = levels.groupby(strata, sort=False, dropna=False).ngroup().to_numpy(int)
     done = {check.unit for check in study.records(SpotCheck)}
     is_checked = np.array([piece.is_complete or piece.unit.key in done for _, piece in found], bool)
