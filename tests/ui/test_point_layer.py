@@ -1,12 +1,17 @@
 """napari's points layer has traps. None of them may reach the store."""
 
+import numpy as np
 import pytest
+import tifffile
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QComboBox
 
-from napari_pnn import Study
+from napari_pnn import Study, new_study
 from napari_pnn.errors import StorageError
-from napari_pnn.ui.shell.docks import SPINES
+from napari_pnn.study.records import Role
+from napari_pnn.ui.shell.docks import NETS, SPINES
+from napari_pnn.workflows.cohort.images import ReadOptions
 from napari_pnn.workflows.points import review
 from napari_pnn.workflows.points.detection import propose
 
@@ -99,3 +104,17 @@ def test_page_down_works_after_a_click_on_a_tab(w):
     w.panel((SPINES, "Review"))
     QTest.keyClick(w.window.focusWidget(), Qt.Key.Key_PageDown)
     assert w.workspace.image == w.workspace.images[1]
+
+
+def test_cells_are_marked_on_their_own_channel_and_apart_from_nets(window, tmp_path):
+    names = {"axes": "CYX", "Channel": {"Name": ["WFA", "PV"]}}
+    tifffile.imwrite(tmp_path / "a.ome.tif", np.zeros((2, 200, 200), np.uint8), metadata=names)
+    options = ReadOptions(channel="WFA", cell_channel="PV", pixel_um=1)
+    new_study(tmp_path / "study", tmp_path, "fields", options=options)
+    w = window(tmp_path / "study")
+    w.click_at(50, 50)
+    QTest.keyClick(w.panel((NETS, "Review")).findChild(QComboBox), Qt.Key.Key_Down)
+    w.qtbot.waitUntil(lambda: "PV" in w.viewer.layers)
+    w.click_at(120, 120)
+    assert (w.layer.name, len(w.layer.data)) == ("cells", 1)
+    assert [[round(p.x) for p in w.study.points(role=role)] for role in Role] == [[50], [120]]
