@@ -86,8 +86,7 @@ class _ImageModel(QAbstractTableModel):
         self._tallies: dict[int, Tally] = {}
 
     def reload(self) -> None:
-        study, images = self._workspace.study, self._workspace.images
-        self._tallies = study.tallies() if study else {}
+        images, self._tallies = self._workspace.images, {}
         # A reset would close the cell that is being typed in, and drop the selection.
         extras = list(dict.fromkeys(column for image in images for column in image.extras))
         same_rows = [image.id for image in images] == [image.id for image in self.images]
@@ -100,10 +99,15 @@ class _ImageModel(QAbstractTableModel):
         self._view.viewport().update()
 
     def recount_current(self) -> None:
-        study, image = self._workspace.study, self._workspace.image
-        if study and image:
-            self._tallies |= {image.id: Tally()} | study.tallies(image)
+        if image := self._workspace.image:
+            self._tallies.pop(image.id, None)
             self._view.viewport().update()
+
+    def _tally(self, image: Image) -> Tally:
+        """Counted as its row is painted, so that edits cost nothing while this dock is behind."""
+        if image.id not in self._tallies and (study := self._workspace.study):
+            self._tallies[image.id] = study.tallies(image).get(image.id, Tally())
+        return self._tallies.get(image.id, Tally())
 
     def rowCount(self, parent: QModelIndex = _ROOT) -> int:
         return len(self.images)
@@ -131,7 +135,7 @@ class _ImageModel(QAbstractTableModel):
         if column is None:
             return image.extras.get(self._extra(index), "")
         if column == "progress":
-            tally = self._tallies.get(image.id, Tally())
+            tally = self._tally(image)
             waiting = f" +{tally.undecided}?" * bool(tally.undecided)
             return f"{'✓ ' * image.complete}{tally.accepted}{waiting}"
         value = getattr(image, column)
