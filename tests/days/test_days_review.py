@@ -10,6 +10,7 @@ from napari_pnn.workflows.spines import editing
 from napari_pnn.workflows.spines.days import review
 from napari_pnn.workflows.spines.days.carrying import carry_dendrite
 from napari_pnn.workflows.spines.days.sites import SiteStacks, register_site, sites_of
+from napari_pnn.workflows.spines.days.turnover import turnover_tables
 from napari_pnn.workflows.spines.layout import Layout
 from tests.days.scenes import straight_days
 from tests.spines.scenes import UPPER, two_dendrite_study
@@ -32,17 +33,27 @@ def show(study):
 def test_a_carried_dendrite_lies_on_each_day_s_shaft_and_replaces_its_proposal(days):
     study, _ = days
     with study.history.edit("Propose") as edit:
-        legs = [[(4, 62, 40), (4, 62, 280)]]
+        legs = [[(8, 62, 40), (8, 62, 280)]]  # 2 µm too deep
         editing.add_dendrites(study, edit, study.images()[1], [legs], Origin.MODEL)
     editing.label_dendrite(study, study.records(Dendrite)[0], "apical")
     assert "2 other days" in carry_dendrite(study, study.records(Dendrite)[0]).summary
-    assert "0 other days" in carry_dendrite(study, study.records(Dendrite)[1]).summary
+    assert "0 other days" in carry_dendrite(study, study.records(Dendrite)[-1]).summary
     for image, (down, right) in zip(study.images(), [(0, 0), (12, 8), (5, -10)], strict=True):
         (dendrite,) = Layout.of(study, image).dendrites
         ends = np.add(UPPER, (0, down, right))
         assert dendrite.path[[0, -1]] == pytest.approx(ends, abs=3)
         assert dendrite.path[:, 1] == pytest.approx(50 + down, abs=1)
         assert dendrite.labels == {"compartment": "apical"}
+
+
+def test_a_dendrite_that_is_complete_on_one_day_only_has_lost_nothing(days):
+    study, _ = days
+    carry_dendrite(study, study.records(Dendrite)[0])
+    editing.mark_dendrite_complete(study, study.records(Dendrite)[0], Status.ACCEPTED)
+    assert {search.spine.fate for search in show(study)[1]} == {"not reviewed"}
+    tables = turnover_tables(study, [])
+    assert set(tables.tracks["until_next"]) == {"not reviewed"}
+    assert tables.turnover["turnover"].isna().all()
 
 
 def test_a_dendrite_without_other_days_cannot_be_carried(tmp_path):

@@ -14,6 +14,7 @@ _SMOOTHING_UM = (1.5, 0.5, 0.5)
 _WEIGHTS_ALONG = np.array([0.25, 1, 1])
 WEIGHTS_APART = np.array([0.6, 1, 1])
 _SHARED_UM = 0.8
+_FLATTENED = np.array([0.22, 1, 1])  # so that 6 µm in depth is still shared
 _LONGEST_CROSSING_UM = 4.0
 
 
@@ -65,14 +66,22 @@ class Centreline:
 
     A stretch that one of the `earlier` ones runs along too, as when two branches are traced from
     their common trunk, is not its own. It is in neither its length nor its count.
+    Nor is one that runs a few µm above or below a `surer` one: that is the same shaft, blurred.
     """
 
-    def __init__(self, path_um: np.ndarray, earlier: Sequence["Centreline"] = ()) -> None:
+    def __init__(
+        self,
+        path_um: np.ndarray,
+        earlier: Sequence["Centreline"] = (),
+        surer: Sequence["Centreline"] = (),
+    ) -> None:
         self.points = steady(path_um)
         self.along_um = distances_along(self.points)
         self.directions = directions(self.points)
         self.is_own = np.ones(len(self.points), bool)
-        for run in runs_of(is_near(self.points, [line.points for line in earlier], _SHARED_UM)):
+        is_shared = is_near(self.points, [line.points for line in earlier], _SHARED_UM)
+        flat = [line.points * _FLATTENED for line in surer]
+        for run in runs_of(is_shared | is_near(self.points * _FLATTENED, flat, _SHARED_UM)):
             self.is_own[run] = np.ptp(self.along_um[run]) < _LONGEST_CROSSING_UM
         self.length_um = float(np.diff(self.along_um)[self.is_own[1:]].sum())
 

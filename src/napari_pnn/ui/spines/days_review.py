@@ -48,6 +48,7 @@ _MOST_DAYS, _LONGEST_PART_UM = 7, 100.0
 _CLOSE_UP_UM = 3.0
 _ANSWER_UM = 2.5  # a click this near to where a spine is sought says that it is there
 _POINTER_RESTS_MS = 60
+_NOTHING = "There is no dendrite with several days here."
 _GAINED, _LOST = Outline("+ gained", "#00E0A0"), Outline("− lost", "#FF7AB8")
 _FOUND = Outline("found again?", "#FFFFFF", Qt.PenStyle.DashLine)
 _LEGEND = (painting.PROPOSED, painting.DOUBTFUL, painting.ACCEPTED, _GAINED, _LOST, _FOUND)
@@ -238,7 +239,8 @@ class DaysReview(ReviewView):
                 self.strips.message = "The days cannot be shown."
                 self._workspace.complain(error)
         else:
-            self.site, self.strips.message = None, "Closed."
+            self.site, self.strips.message = None, _NOTHING
+            self._loads, self._pixels = {}, {}
             self._site_key = self._registered = self._stacks = None
         if self.strips.message:
             self.shown, self.question, self.searches, self._pointed = None, None, [], (None, None)
@@ -262,7 +264,7 @@ class DaysReview(ReviewView):
         )
         self.site = site = site_with(study, image.id) if study and image else None
         if not (study and site and dendrite):
-            return "Nothing to show."
+            return _NOTHING
         if without_z_step(site.images):
             return "The z step of these stacks is unknown."
         if (key := (study.folder, [(i.id, i.key) for i in site.images])) != self._site_key:

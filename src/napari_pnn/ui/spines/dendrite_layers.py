@@ -9,6 +9,7 @@ from napari import layers
 from napari.utils.colormaps.standardize_color import transform_color
 from qtpy.QtCore import QObject, QTimer
 
+from napari_pnn.spines.centrelines import Centreline
 from napari_pnn.study.records import Image, Status
 from napari_pnn.ui.review.point_layer import PointLayer
 from napari_pnn.ui.review.stage import Stage
@@ -106,11 +107,7 @@ class DendriteLayers(QObject):
             _CURRENT if one is current else _COMPLETE if layout.is_complete(one) else _TO_DO
             for one in layout.dendrites
         ]
-        paths = [
-            np.vstack([line.points[:-1:_EVERY], line.points[-1]]) / image.voxel_um
-            for line in layout.centrelines
-        ]
-        steps = [np.stack([path[:-1], np.diff(path, axis=0)], axis=1) for path in paths]
+        steps = [_steps(line) / image.voxel_um for line in layout.centrelines]
         if not (is_flat and (steps or layout.somata)):
             self._lines.remove()
             self._numbers.remove()
@@ -202,6 +199,13 @@ def _flat(image: Image) -> Image:
     return replace(image, planes=1)
 
 
+def _steps(line: Centreline) -> np.ndarray:
+    """Vectors along it, but not where it runs along another one's trunk."""
+    at = np.append(np.arange(0, len(line.points) - 1, _EVERY), len(line.points) - 1)
+    path = line.points[at]
+    return np.stack([path[:-1], np.diff(path, axis=0)], axis=1)[line.is_own[at[1:]]]
+
+
 def _line_layer(name: str, image: Image, opacity: float) -> layers.Vectors:
     where = placement(image)
     layer = layers.Vectors(
@@ -231,7 +235,7 @@ def _number_layer(image: Image) -> layers.Points:
 
 def _fill(layer: layers.Vectors, vectors: list[np.ndarray], colours: list[str]) -> None:
     layer.data = np.vstack([np.empty((0, 2, 3)), *vectors])[..., -layer.ndim :]
-    if vectors:
+    if len(layer.data):
         layer.edge_color = np.repeat(transform_color(colours), list(map(len, vectors)), axis=0)
 
 
@@ -240,7 +244,7 @@ def _number(layer: layers.Points, layout: Layout, colours: list[str]) -> None:
     image, places = layout.image, []
     middle_um = np.array([image.height, image.width]) * image.voxel_um[1:] / 2
     for line in layout.centrelines:
-        at = len(line.points) // 2
+        at = int(np.median(np.flatnonzero(line.is_own | ~line.is_own.any())))
         aside = line.directions[at, :0:-1] * (1, -1) * _NUMBER_ASIDE_UM
         inward = np.copysign(1, aside @ (middle_um - line.points[at, 1:]))
         places.append((line.points[at, 1:] + inward * aside) / image.voxel_um[1:])

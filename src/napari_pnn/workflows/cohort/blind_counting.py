@@ -53,10 +53,14 @@ def without_names(message: str, study: Study) -> str:
 
 
 def _draw_order(images: Sequence[Image], on_screen: Image | None) -> int:
+    """Another day of the same site would be recognised too."""
+    site = on_screen and on_screen.site
     for _ in range(_MOST_DRAWS):  # it may be the only image that is left to do
         order = secrets.randbits(64)
         first = first_to_do(_shuffled(images, order))
-        if not (first and on_screen and first.id == on_screen.id):
+        if not (
+            first and on_screen and (first.id == on_screen.id or (site and first.site == site))
+        ):
             break
     return order
 

@@ -295,12 +295,8 @@ class _Path:
 
 
 def as_stored(study: Study, dendrite: Dendrite) -> tuple[Layout, Dendrite]:
-    """The record in hand may be older than its row."""
     layout = Layout.of(study, study.image(dendrite.image_id))
-    for stored in layout.dendrites:
-        if stored.id == dendrite.id:
-            return layout, stored
-    raise InputError(f"Dendrite {dendrite.number} is no longer there.")
+    return layout, layout.stored(dendrite)
 
 
 def next_number(study: Study, image: Image) -> int:

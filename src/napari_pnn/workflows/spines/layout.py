@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from napari_pnn.errors import MissingChoiceError
+from napari_pnn.errors import InputError, MissingChoiceError
 from napari_pnn.spines.branching import Branch, branches
 from napari_pnn.spines.centrelines import (
     NO_DENDRITE,
@@ -27,6 +27,7 @@ from napari_pnn.workflows.common.outcome import some_of
 SHORTEST_UM = 1.0
 WEIGHTS_OF_A_CLICK = np.array([0.1, 1, 1])
 """The plane in view says little about what is meant, except where two dendrites cross."""
+_SHORTEST_PROPOSAL_UM = 3.0  # of what is left where it gives way
 _FEWEST_SPINES_PER_UM = 0.03  # on a dendrite that nobody checked; one stray point is too few
 
 
@@ -58,9 +59,10 @@ class Layout:
         )
         stored = study.records(Dendrite, image)
         for status in (Status.ACCEPTED, Status.PROPOSED):
+            accepted = list(layout.centrelines)
             for dendrite in (one for one in stored if one.status == status):
-                line = Centreline(dendrite.path * image.voxel_um, layout.centrelines)
-                if status is Status.ACCEPTED or line.length_um >= SHORTEST_UM:
+                line = Centreline(dendrite.path * image.voxel_um, layout.centrelines, accepted)
+                if status is Status.ACCEPTED or line.length_um >= _SHORTEST_PROPOSAL_UM:
                     layout.dendrites.append(dendrite)
                     layout.centrelines.append(line)
         if image.complete and any(one.status == Status.PROPOSED for one in layout.dendrites):
@@ -71,6 +73,13 @@ class Layout:
     def index(self, dendrite: Dendrite) -> int:
         """Its place in `dendrites` and `centrelines`."""
         return [one.id for one in self.dendrites].index(dendrite.id)
+
+    def stored(self, dendrite: Dendrite) -> Dendrite:
+        """The record in hand may be older than its row."""
+        for stored in self.dendrites:
+            if stored.id == dendrite.id:
+                return stored
+        raise InputError(f"Dendrite {dendrite.number} is no longer there.")
 
     def assign(
         self, positions: Sequence[Position] | np.ndarray, among: Sequence[int] | None = None

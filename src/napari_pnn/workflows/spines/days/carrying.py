@@ -18,7 +18,7 @@ from napari_pnn.workflows.spines import editing
 from napari_pnn.workflows.spines.days.sites import Registered, register_site, site_with
 from napari_pnn.workflows.spines.layout import Layout
 
-_SAME_SHAFT_UM = 1.5
+_SAME_SHAFT_UM = 2.0
 _SHORTEST_IN_VIEW_UM = 3.0
 _CENTRINGS = 3  # each moves the line by part of a shaft's width
 _AROUND_UM = 4.0
@@ -47,10 +47,6 @@ def carry_dendrite(study: Study, dendrite: Dendrite, *, progress: Progress = sil
         edit.update(dendrite, status=Status.ACCEPTED)
         for day, path in paths.items():
             image = site.images[day]
-            for other, line in zip(layouts[day].dendrites, layouts[day].centrelines, strict=True):
-                is_covered = is_near(line.points, [lines[day]], _SAME_SHAFT_UM).mean() > 0.7
-                if other.status == Status.PROPOSED and is_covered:
-                    edit.delete(other)
             is_taken = any(one.number == dendrite.number for one in study.records(Dendrite, image))
             copy = replace(
                 dendrite,
@@ -69,7 +65,8 @@ def carried_line(
 ) -> np.ndarray:
     """The longest stretch of its centreline that another day's image holds, in that one's µm."""
     site = registered.site
-    points = layout.centrelines[layout.index(dendrite)].points
+    own = layout.centrelines[layout.index(dendrite)]
+    points = max((own.points[run] for run in runs_of(own.is_own)), key=len, default=own.points)
     line, image = registered.carry(points, site.day_of(layout.image.id), day), site.images[day]
     last = np.array([image.planes, image.height, image.width]) - 1
     pixels, leeway = line / image.voxel_um, np.array([1, 0.5, 0.5])
@@ -79,14 +76,15 @@ def carried_line(
 
 
 def same_dendrite(layout: Layout, line_um: np.ndarray) -> Dendrite | None:
-    """The dendrite that a person traced or accepted along most of this line."""
-    shares = {
-        n: is_near(line_um, [line.points[line.is_own]], _SAME_SHAFT_UM).mean()
+    """If people traced or accepted most of this line, the dendrite that holds most of it."""
+    covered = {
+        n: is_near(line_um, [line.points[line.is_own]], _SAME_SHAFT_UM)
         for n, line in enumerate(layout.centrelines)
         if len(line_um) and layout.dendrites[n].status == Status.ACCEPTED
     }
-    best = max(shares, key=shares.__getitem__, default=None)
-    return layout.dendrites[best] if best is not None and shares[best] > 0.5 else None
+    if not covered or np.any(list(covered.values()), axis=0).mean() <= 0.5:
+        return None
+    return layout.dendrites[max(covered, key=lambda n: covered[n].sum())]
 
 
 def _centred(stack: np.ndarray, image: Image, line_um: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from napari_pnn.errors import InputError
-from napari_pnn.spines.centrelines import NO_DENDRITE, Centreline
+from napari_pnn.spines.centrelines import Centreline
 from napari_pnn.spines.straightening import Strip
 from napari_pnn.spines.tracking import prominence
 from napari_pnn.spines.turnover import Fate
@@ -34,7 +34,7 @@ _SEARCH_UM = 1.0
 _SAME_HEAD_UM = 0.5
 _CLOSE_UP_DEPTH_UM = 1.5
 _LEAST_SHARE_OF_THRESHOLD = 0.2
-_LEAST_PROMINENCE = 0.04  # of the shaft
+_LEAST_PROMINENCE = 0.12  # of the shaft
 _LEAST_SHARE_LEFT = 0.5  # of the spine's own prominence on the day that has it
 
 
@@ -67,12 +67,11 @@ class DendriteOverDays:
         series = TimeSeries.of(study, registered, stacks, with_undecided=True)
         own = registered.site.day_of(dendrite.image_id)
         source, threshold = series.days[own].layout, study.settings.threshold
-        days, untraced = {}, []
+        days, untraced, dendrite = {}, [], source.stored(dendrite)
         for n, day in enumerate(series.days):
             line = carried_line(registered, source, dendrite, n)
             if n == own:
-                stored = source.dendrites[source.index(dendrite)]
-                days[n] = StraightDendrite.of(source, stored, day.stored, threshold)
+                days[n] = StraightDendrite.of(source, dendrite, day.stored, threshold)
             elif same := same_dendrite(day.layout, line):
                 days[n] = StraightDendrite.of(
                     _along(day.layout, same, line), same, day.stored, threshold
@@ -190,7 +189,7 @@ def add_partner(
             raise InputError("A point must lie inside the image.")
         along = there.straightening.to_strip(np.array(partner.position))[0, 0]
         is_beside = 0 <= along <= there.straightening.length_um
-        if is_beside and layout.assign_points([partner]).dendrite[0] == NO_DENDRITE:  # a long one
+        if is_beside and not layout.spines_on(there.dendrite, [partner]):  # a long one, say
             editing.attach(study, edit, image, partner, there.dendrite)
         is_later = day > shown.series.registered.site.day_of(spine.image_id)
         record_link(
