@@ -21,6 +21,7 @@ nav:
       - how-to/teach.md
       - how-to/spot-checks.md
       - how-to/spine-shapes.md
+      - how-to/dendrites.md
       - how-to/days.md
       - how-to/count-nets.md
       - how-to/patterns.md

@@ -20,7 +20,6 @@ import napari_pnn as pnn
 from napari_pnn.study.records import Status
 from napari_pnn.workflows.points.review import decide, revise
 from napari_pnn.workflows.spines.days import review
-from napari_pnn.workflows.spines.days.carrying import carry_dendrite
 from napari_pnn.workflows.spines.days.sites import SiteStacks, make_site, register_site, sites_of
 from napari_pnn.workflows.spines.days.time_series import TimeSeries, correct_link
 from napari_pnn.workflows.spines.days.turnover import turnover_rows
@@ -60,7 +59,7 @@ class StandIn:
         ):
             ends = line[["z", "y", "x"]].to_numpy()[[0, -1]]
             dendrite = pnn.trace_dendrite(self.study, self.images[0], ends)
-            carry_dendrite(self.study, dendrite)
+            pnn.carry_dendrite(self.study, dendrite)
             self.actions.update({"clicks to trace": 2, "keys to carry and accept": 1})
             yield dendrite
 

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import tifffile
 from napari.qt import get_qapp
 from pytestqt.qt_compat import qt_api
@@ -16,7 +17,8 @@ from qtpy import API_NAME
 from qtpy.QtCore import QRect, QSettings
 from qtpy.QtWidgets import QFileDialog
 
-from napari_pnn import make_demo, set_layers
+from napari_pnn import Study, detect_study, make_demo, new_study, set_layers
+from napari_pnn.formats.images import write_tiff
 from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.study.records import Status
 from napari_pnn.ui.exchange.buttons import ask_to_export
@@ -25,7 +27,10 @@ from napari_pnn.ui.review.gallery import Gallery
 from napari_pnn.ui.shell.docks import NETS, RATING, SPINES, STUDY
 from napari_pnn.ui.spines.strip_review import StripReview
 from napari_pnn.workflows.points.review import accept_all_unreviewed, decide, undecided
+from napari_pnn.workflows.spines.days.sites import make_site
+from tests.days.scenes import VOXEL, first_day, later_day
 from tests.ui.driver import Driver
+from tests.ui.test_days_page import DaysDriver
 
 
 def spines(w, out):
@@ -41,9 +46,6 @@ def spines(w, out):
     tiles.grab(QRect(0, 0, tiles.width(), round(tiles.box_of(16).top()))).save(
         str(out / "gallery.png")
     )
-    w.panel((SPINES, "Dendrites"))
-    w.viewer.reset_view()
-    w.screenshot(out / "dendrites.png")
 
 
 def shapes(w, out):
@@ -134,6 +136,28 @@ def studies(scratch, out):
     w.close()
 
 
+def days(scratch, out):
+    """One simulated field, turned and shifted for three more days."""
+    scene, rng = first_day(6), np.random.default_rng(0)
+    later = (later_day(scene, rng, 4, (1, 2, 2), 0.3)[0] for _ in range(3))
+    for day, stack in enumerate([scene.stack, *later]):
+        write_tiff(scratch / f"images/simulated/M1/simulated-{day}.tif", stack, VOXEL[2], VOXEL[0])
+    new_study(scratch / "study", scratch / "images", "spines")
+    with Study(scratch / "study") as study:
+        make_site(study, study.images())
+        detect_study(study)
+    w = Driver(QtBot(None), [study.folder])
+    page = w.panel((SPINES, "Dendrites"))
+    page.table.row_chosen.emit(page.table.rows["Spines"].idxmax())
+    w.settle()
+    w.screenshot(out / "dendrites.png")
+    view = DaysDriver(w)
+    view.press("Enter")
+    view.press("Enter")
+    w.screenshot(out / "days.png")
+    w.close()
+
+
 def main(scratch, out):
     application = get_qapp()
     qt_api.set_qt_api(API_NAME.lower())
@@ -141,6 +165,7 @@ def main(scratch, out):
     demo = make_demo(scratch)
     out.mkdir(exist_ok=True)
     studies(scratch / "new", out)
+    days(scratch / "days", out)
     for study, tour in [
         (demo.spines, spines),
         (demo.spines, shapes),
