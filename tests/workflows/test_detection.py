@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from napari_pnn import InputError, Study, detect_files, detect_study, new_study
+from napari_pnn import InputError, Study, detect_files, detect_study, export_study, new_study
 from napari_pnn.cli import main
 from napari_pnn.detector.card import SHIPPED_MODELS
 from napari_pnn.formats.images import write_tiff
@@ -38,12 +38,13 @@ def automatic(study):
     return sorted(study.automatic_positions(study.images()[0]))
 
 
-def test_a_corrected_z_step_outdates_the_automatic_count(stack):
+def test_a_corrected_z_step_outdates_the_automatic_count(stack, tmp_path):
     calibrate(stack, stack.images(), z_um=5.0)
     detect_study(stack)
     wrong = automatic(stack)
     calibrate(stack, stack.images(), z_um=0.5)
     assert stack.automatic_positions(stack.images()[0]) is None
+    assert "1 image are outdated" in export_study(stack, tmp_path / "out").summary
     detect_study(stack)
     proposed = sorted(point.position for point in review.undecided(stack, None))
     assert automatic(stack) == proposed == loose(stack) != wrong
@@ -147,9 +148,12 @@ def test_cells_are_found_in_their_own_channel_and_kept_apart(tmp_path, monkeypat
         (image,) = study.images()
         detect_study(study)
         nets, net_threshold = study.points(), study.settings.threshold
-        review.set_threshold(study, 0.0, Role.CELL)
+        review.set_threshold(study, 0.1, Role.CELL)
         review.revise(study, image, add=[nets[0].position], role=Role.CELL)
         assert channels == [0, 1]
         assert (study.points(), study.settings.threshold) == (nets, net_threshold)
         assert study.tallies(role=Role.CELL)[image.id].accepted == 1
-        assert len(study.automatic_positions(image, Role.CELL)) > 0
+        assert (
+            study.is_detected(image, Role.CELL)
+            and study.rule(Role.CELL).model != study.rule().model
+        )

@@ -210,6 +210,13 @@ class Study:
             return format_1_key == [model, image.pixel_um, image.z_um]
         return False
 
+    def is_outdated(self, image: Image, role: Role = Role.PRIMARY) -> bool:
+        """Whether it was detected, but with other inputs than the present ones."""
+        was_detected = "SELECT 1 FROM detections WHERE image_id = ? AND role = ?"
+        return bool(self._database.query(was_detected, image.id, role)) and not self.is_detected(
+            image, role
+        )
+
     def scored_proposals(self, image: Image, role: Role = Role.PRIMARY) -> np.ndarray | None:
         """Rows of z, y, x and score under the study's rule, whatever the threshold and whatever
         people made of them. None unless `is_detected`."""

@@ -78,10 +78,7 @@ class TeachPage(Panel):
         self.learning.refresh()
         self._learns.setChecked(study.settings.learn_while_reviewing)
         self._last = next(reversed(trainings(study)), None)
-        was_detected = image is not None and study.detection(image, self._role) is not None
-        self._outdated.setVisible(
-            bool(image and was_detected and not study.is_detected(image, self._role))
-        )
+        self._outdated.setVisible(image is not None and study.is_outdated(image, self._role))
         self._list_models(models.list_models(study, self._role))
         own = next((model.card.learned for model in self._listed if model.is_in_use), [])
         self._drop.setEnabled(list(study.rule(self._role).learned or own) != own)

@@ -63,6 +63,11 @@ def export_study(
             what = f"{points} and {len(tables) - 1} more tables"
             if study.rounds.open():
                 notes.append("Ratings of the open round follow once it is unblinded.")
+    if outdated := sum(study.is_outdated(image) for image in study.images()):
+        notes = [
+            *notes,
+            f"The proposals of {counted(outdated, 'image')} are outdated: detect again.",
+        ]
     summary = f"Wrote {what} to {out / export_images.FORMATS.get(format, '')}."
     return Outcome(" ".join([summary, *notes]) + output.remark, problems)
 
