@@ -12,7 +12,7 @@ from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.simulation.spine_shapes import ball_on_a_stick
 from napari_pnn.spines.morphology.measures import Correction, Flag, measure_spines
 from napari_pnn.spines.morphology.outlines import outline_of
-from napari_pnn.spines.morphology.types import TypeRules, refit_types
+from napari_pnn.spines.morphology.types import TypeRules, refit_types, type_sizes
 from tests.spines.scenes import VOXEL, draw, recorded
 
 FINE = np.array([0.2, 0.06, 0.06])
@@ -166,3 +166,11 @@ def test_the_classifier_learns_a_lab_s_habit_from_its_corrections_alone():
     weights = refit_types(sizes[corrected], lab[corrected], sizes[~corrected])
     taught = replace(TypeRules(), type_weights=weights.tolist()).classify(sizes)
     assert (taught != lab)[~seen].mean() < 0.65 * (shipped != lab)[~seen].mean()
+
+
+def test_a_head_above_the_shaft_has_a_neck_that_cannot_be_seen():
+    shape = measured(*mushroom(rise=1.25))
+    assert shape.sizes()["spine_length_um"] == pytest.approx(1.4, rel=0.15)
+    assert shape.sizes()["volume_um3"] == pytest.approx(0.3, rel=0.35)
+    assert np.isnan(shape.sizes()["neck_width_um"])
+    assert TypeRules().classify(type_sizes([shape.outline])) == ["mushroom"]

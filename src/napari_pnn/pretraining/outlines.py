@@ -130,6 +130,7 @@ def train_outliner(
         optimiser.descend(_LEARNING_RATE * float(np.interp(stage, *_SCHEDULE)))
         if step % 250 == 249:
             save_checkpoint(checkpoint, run, step + 1, network, optimiser)
+    torch.set_flush_denormal(False)
     out.mkdir(parents=True, exist_ok=True)
     save_file(network.for_numpy(), out / "weights.safetensors")
     checkpoint.unlink(missing_ok=True)

@@ -24,7 +24,7 @@ _LARGEST_HEAD_UM = 1.8
 _MOST_OVER_SHAFT = 0.6
 _CORE_UM = 0.15
 _CLIPPED_SHARE = 0.1
-_PICTURE = np.s_[8:-8, 8:-8]
+_MARGIN = 6  # of a crop, left out of its picture
 _CHANCE_SPREADS, _SHARE_OF_BRIGHTEST = 3, 0.25
 
 
@@ -80,8 +80,9 @@ class Shape:
     """The one that was outlined."""
     lights: dict[str, Light]
     picture: np.ndarray
-    """8-bit, with the point in the middle."""
-    picture_pixel_um: float
+    """8-bit, of the planes around the head."""
+    picture_frame: np.ndarray
+    """The y and x of its middle, and its width, in µm."""
 
     @property
     def is_corrected(self) -> bool:
@@ -99,7 +100,8 @@ class Shape:
         """`resolution_um` is the PSF's FWHM, or 0 to go by the blur that the network saw."""
         blur_um, outline = resolution_um / FWHM_PER_SIGMA or self.blur_um, self.outline
         flags = Flag(0) if self.has_length and self.has_head else self.found_flags
-        if self.has_length and min(outline.neck_width_um, outline.neck_length_um) < blur_um:
+        is_fine = min(outline.neck_width_um, outline.neck_length_um) < blur_um
+        if self.has_length and (is_fine or outline.is_steep):
             flags |= Flag.NECK_NOT_RESOLVED
         if self.has_head and outline.head_diameter_um < FWHM_PER_SIGMA * blur_um:
             flags |= Flag.SMALLER_THAN_THE_BLUR
@@ -161,7 +163,7 @@ def measure_spines(
             own,
             {name: meter.read(crop) for name, crop in crops.items() if has_head},
             _picture(found.crop, outline),
-            found.crop.pixel_um,
+            np.append(found.crop.centre_um, (CROP - 2 * _MARGIN) * found.crop.pixel_um),
         )
 
 
@@ -195,7 +197,7 @@ def _stand_in(place_um: np.ndarray) -> Outline:
 
 
 def _picture(crop: Crop, outline: Outline) -> np.ndarray:
-    plane = crop.views(outline.axis[outline.head, 0])[..., 1][_PICTURE]
+    plane = crop.views(outline.axis[outline.head, 0])[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN, 1]
     dark, bright = np.sort(plane, axis=None)[[plane.size // 10, -plane.size // 30]]
     return (255 * ((plane - dark) / (bright - dark or 1)).clip(0, 1) ** 0.7).astype(np.uint8)
 

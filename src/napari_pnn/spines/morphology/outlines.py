@@ -27,6 +27,8 @@ _HEAD_FROM = 0.35
 _EDGE_ODDS, _EDGE_STEEPNESS = 1.8, 1.5
 """Where it is unsure, the network draws too little. These make its widths right on simulations."""
 _THINNEST_UM = 0.08
+_UNSEEN_NECK_UM = 0.25  # for the volume and type of a spine whose head hides its neck
+_DEPTH_ERROR = 0.4
 _WIDEST_GAP_UM = 0.6  # between a base and its shaft
 _GRID = np.indices((CROP, CROP), np.float32)
 
@@ -62,6 +64,13 @@ class Outline:
     def neck_width_um(self) -> float:
         """The narrowest place below the head. Without a neck, that is the head's own width."""
         return float(self.widths[: self.head + 1].min())
+
+    @cached_property
+    def is_steep(self) -> bool:
+        """Whether most of its neck runs in depth, where no width can be seen."""
+        rise, *level = self.axis[self.head] - self.axis[0]
+        gained_um = np.linalg.norm([rise, *level]) - np.linalg.norm(level)
+        return bool(gained_um > min(self.head_diameter_um, self.neck_length_um) / 2)
 
     @cached_property
     def volume_um3(self) -> float:
@@ -243,7 +252,7 @@ def _read_maps(crop: Crop, depth_um: float, maps: Maps) -> Finding:
     )
     shaft = _shaft(crop, maps.shaft, base, depth_um)
     if shaft is not None and len(crop.planes) > 1:
-        outline = _tilted(outline, shaft)
+        outline = _tilted(outline, shaft, crop.depths_um[1] - crop.depths_um[0])
     inside = spine > 0.5
     confidence = spine[inside].sum() / (inside.sum() + spine[~inside].sum())
     return Finding(crop, outline, shaft, confidence, blur_um, float(maps.shaft[inside].mean()))
@@ -341,14 +350,28 @@ def _shaft(crop: Crop, shaft: np.ndarray, base: np.ndarray, depth_um: float) -> 
     return Shaft(place, float(diameter_um), ridge, np.sqrt(share * (2 - share)))
 
 
-def _tilted(outline: Outline, shaft: Shaft) -> Outline:
+def _tilted(outline: Outline, shaft: Shaft, z_um: float) -> Outline:
     """A spine that rises or dips leaves the shaft where the view from above does not show it."""
-    axis, head = outline.axis.copy(), outline.axis[outline.head]
-    aside_um = float(np.linalg.norm(axis[0, 1:] - shaft.centre[1:]))
+    head = outline.axis[outline.head]
+    # Depths are uncertain by a share of the z step, and that error would only ever add length.
+    height_um = head[0] - shaft.centre[0]
+    height_um = np.sign(height_um) * np.sqrt(max(height_um**2 - (_DEPTH_ERROR * z_um) ** 2, 0))
+    aside = outline.axis[0, 1:] - shaft.centre[1:]
+    outward, aside_um = _unit(aside), np.hypot(*aside)
     radius_um = np.fmax(shaft.diameter_um / 2, aside_um)
-    outward = _unit(axis[0, 1:] - shaft.centre[1:])
-    rise = _unit(np.array([head[0] - shaft.centre[0], abs((head - shaft.centre)[1:] @ outward)]))
-    base_um = shaft.centre[0] + min(radius_um * rise[0], head[0] - shaft.centre[0], key=abs)
-    move = np.insert(outward * min(radius_um * rise[1] - aside_um, 0), 0, base_um - head[0])
-    axis += np.outer(np.interp(range(len(axis)), (0, outline.head), (1, 0)), move)
-    return replace(outline, axis=axis)
+    up, out = _unit(np.array([height_um, abs((head - shaft.centre)[1:] @ outward)]))
+    sunk_um = min(radius_um * up, height_um, key=abs) - height_um
+    move = np.insert(outward * min(radius_um * out - aside_um, 0), 0, sunk_um)
+    shares = np.interp(range(_NODES), (0, outline.head), (1, 0))
+    tilted = replace(outline, axis=outline.axis + np.outer(shares, move))
+
+    # The head is as round as before: all the length that is gained is neck.
+    hidden_um = max(tilted.length_um - outline.length_um, 0)
+    seen_um = np.minimum(tilted.along_um, outline.neck_length_um)
+    seen_um = np.maximum(seen_um, tilted.along_um - hidden_um)
+    widths = np.interp(seen_um, outline.along_um, outline.widths)
+    if hidden_um > outline.head_diameter_um / 2:
+        is_neck = tilted.along_um < tilted.neck_length_um
+        widths[is_neck] = np.minimum(widths[is_neck], _UNSEEN_NECK_UM)
+    widths[outline.head :] = outline.widths[outline.head :]
+    return replace(tilted, widths=widths)

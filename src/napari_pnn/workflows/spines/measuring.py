@@ -174,7 +174,7 @@ def shapes_at(
     due, images = list(dict.fromkeys(sites)), {image.id: image for image in study.images()}
     weights = shipped_card().digest
     tasks = [Task(images[site.image_id], (site.position, site.correction, weights)) for site in due]
-    measured = run_batch(study, Method("Measuring spines", 3, _measure), tasks, problems, progress)
+    measured = run_batch(study, Method("Measuring spines", 4, _measure), tasks, problems, progress)
     return {due[n]: _unpacked(arrays, due[n].correction) for n, arrays in measured}, problems
 
 
@@ -194,7 +194,7 @@ def _packed(shape: Shape) -> Arrays:
     return {
         "polygon": outline.polygon.astype(np.float32),
         "axis": np.column_stack([outline.axis, outline.widths]),
-        "numbers": np.array([*numbers, shape.picture_pixel_um]),
+        "numbers": np.array([*numbers, *shape.picture_frame]),
         "picture": shape.picture,
         "channel": np.frombuffer(shape.channel.encode(), np.uint8),
         **{_LIGHT + name: np.array(light) for name, light in shape.lights.items()},
@@ -202,7 +202,7 @@ def _packed(shape: Shape) -> Arrays:
 
 
 def _unpacked(arrays: Arrays, correction: Correction) -> Shape:
-    head, flags, shaft_um, blur_um, pixel_um = arrays["numbers"].tolist()
+    head, flags, shaft_um, blur_um, *frame = arrays["numbers"].tolist()
     outline = Outline(arrays["polygon"], arrays["axis"][:, :3], arrays["axis"][:, 3], int(head))
     lights = {
         name.removeprefix(_LIGHT): Light(*values.tolist())
@@ -211,5 +211,13 @@ def _unpacked(arrays: Arrays, correction: Correction) -> Shape:
     }
     channel, picture = arrays["channel"].tobytes().decode(), arrays["picture"]
     return Shape(
-        outline, Flag(int(flags)), correction, shaft_um, blur_um, channel, lights, picture, pixel_um
+        outline,
+        Flag(int(flags)),
+        correction,
+        shaft_um,
+        blur_um,
+        channel,
+        lights,
+        picture,
+        np.array(frame),
     )

@@ -130,7 +130,7 @@ class ShapeEditor(QObject):
 
     def select_near(self, points: list[Point], place_um: np.ndarray) -> None:
         def apart_um(point: Point) -> float:
-            own_um = np.multiply(point.position, self.image_of(point).voxel_um)[1:]
+            own_um = np.multiply(point.position, self._image_of(point).voxel_um)[1:]
             outline = self.outline_of(point)
             places = np.vstack([own_um, outline.axis[:, 1:]]) if outline else own_um[None]
             return np.linalg.norm(places - place_um, axis=1).min()
@@ -151,7 +151,7 @@ class ShapeEditor(QObject):
     def drag(self, point: Point, handle: Handle, place_um: np.ndarray, is_released: bool) -> None:
         if not (self.shapes and (shape := self.shapes.shape_of(point))):
             return
-        outline, pixel = shape.outline, place_um / self.image_of(point).voxel_um[1:]
+        outline, pixel = shape.outline, place_um / self._image_of(point).voxel_um[1:]
         if handle is Handle.HEAD:
             width_um = max(outline.head_diameter_through(place_um), 0.05)
             shown = stored = {"head_diameter_um": width_um}
@@ -182,7 +182,7 @@ class ShapeEditor(QObject):
             self._workspace.tell("Select a spine first.")
         return points
 
-    def image_of(self, point: Point) -> Image:
+    def _image_of(self, point: Point) -> Image:
         return next(image for image in self._workspace.images if image.id == point.image_id)
 
     def _arrive(self) -> None:

@@ -133,7 +133,7 @@ class ShapesPage(Panel):
         )
         self.channel.activated.connect(lambda _: self._fill())
         self.threshold = QDoubleSpinBox(maximum=1e6, keyboardTracking=False, prefix="≥ ")
-        self.threshold.setMinimumWidth(135)  # and not that of its largest value
+        self.threshold.setMinimumWidth(105)  # and not that of its largest value
         self.threshold.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
         self.threshold.setToolTip(
             "A spine is positive from this mean grey value in its outline, above the background. "
@@ -208,7 +208,7 @@ class ShapesPage(Panel):
             with signals_blocked(self.threshold):
                 self.threshold.setDecimals(1 if shapes.thresholds[name] >= 10 else 4)
                 self.threshold.setValue(shapes.thresholds[name])
-                self.threshold.setSuffix("" if is_set else " (auto)")
+                self._positive.setText("Positive if" if is_set else "Positive (auto)")
             if isinstance(self.view, TypePlots) and self.view.channel != name:
                 self.view.channel = name
                 self.view.refresh()

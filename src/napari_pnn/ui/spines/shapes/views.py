@@ -300,9 +300,8 @@ class TypeGallery(ShapeView):
     def _paint(self, painter: QPainter, tile: Tile, box: QRectF) -> None:
         point, shapes = self.editor.points.get(tile.id), self.editor.shapes
         if point and shapes and (shape := shapes.shape_of(point)) and shape.is_outlined:
-            middle_um = np.multiply(point.position, self.editor.image_of(point).voxel_um)[1:]
-            scale = box.width() / len(shape.picture) / shape.picture_pixel_um
-            offsets = (shape.outline.polygon - middle_um) * scale
+            *middle_um, width_um = shape.picture_frame
+            offsets = (shape.outline.polygon - middle_um) * box.width() / width_um
             painter.setPen(painting.thin_pen(tile.colour or self.editor.colour_of(point), 1))
             painter.setBrush(Qt.BrushStyle.NoBrush)
             painter.drawPolygon(QPolygonF([box.center() + QPointF(x, y) for y, x in offsets]))
