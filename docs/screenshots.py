@@ -153,6 +153,9 @@ def days(scratch, out):
     w.screenshot(out / "dendrites.png")
     view = DaysDriver(w)
     view.press("Enter")
+    view.click(
+        1, view.view.shown.days[1].undecided[4].point.position
+    )  # so that there is a question
     view.press("Enter")
     w.screenshot(out / "days.png")
     w.close()

@@ -7,6 +7,7 @@ from qtpy.QtWidgets import QAbstractButton, QApplication, QLabel
 
 from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.ui.shell.docks import SPINES
+from napari_pnn.ui.spines import days_review
 from napari_pnn.ui.spines.days_review import DaysReview
 from tests.days.scenes import straight_days
 from tests.ui.driver import LEFT, PLAIN
@@ -102,16 +103,20 @@ def test_a_dendrite_is_carried_reviewed_and_checked_on_all_days(days, pick, tmp_
     assert d.w.viewer.dims.current_step[0] == plane
 
 
-def test_the_days_are_reviewed_blind(days):
+def test_the_days_are_reviewed_blind_and_in_parts(days, monkeypatch):
+    monkeypatch.setattr(days_review, "_MOST_DAYS", 2)
+    monkeypatch.setattr(days_review, "_LONGEST_PART_UM", 20)
     d, _ = days
     d.w.click(DAYS, "Blind")
     if d.w.workspace.image is None or not d.w.study.records(Dendrite, d.w.workspace.image):
         d.w.workspace.show(d.w.study.images()[0].id)
     d.wait()
     d.press("Enter")
-    d.press("Enter")
+    for _ in range(4):  # two halves, of two pairs of days
+        assert not any(dendrite.complete for dendrite in d.w.study.records(Dendrite))
+        d.press("Enter")
     widgets = d.w.panel(DAYS).findChildren((QLabel, QAbstractButton))
     shown = [widget.text() for widget in widgets if widget.isVisible()]
     shown += [row.caption for row in d.view.strips.rows] + [name for name, _ in d.view.close_ups]
-    assert "Visit 3" in shown and d.view.question
+    assert "Visit 2" in shown and d.view.question
     assert not [text for text in shown for secret in ("secret", "77") if secret in text]

@@ -25,7 +25,7 @@ from napari_pnn.workflows.points import review
 from napari_pnn.workflows.spines import editing
 from napari_pnn.workflows.spines.days.carrying import carried_line, same_dendrite
 from napari_pnn.workflows.spines.days.sites import Registered, SiteStacks
-from napari_pnn.workflows.spines.days.time_series import TimeSeries, Unlinked, record_link
+from napari_pnn.workflows.spines.days.time_series import Day, TimeSeries, Unlinked, record_link
 from napari_pnn.workflows.spines.layout import Layout
 from napari_pnn.workflows.spines.strips import StraightDendrite, head_at
 
@@ -64,11 +64,11 @@ class DendriteOverDays:
     def of(
         cls, study: Study, registered: Registered, stacks: SiteStacks, dendrite: Dendrite
     ) -> Self:
-        series = TimeSeries.of(study, registered, stacks, with_undecided=True)
+        every = [Day.of(study, image) for image in registered.site.images]
         own = registered.site.day_of(dendrite.image_id)
-        source, threshold = series.days[own].layout, study.settings.threshold
+        source, threshold = every[own].layout, study.settings.threshold
         days, untraced, dendrite = {}, [], source.stored(dendrite)
-        for n, day in enumerate(series.days):
+        for n, day in enumerate(every):
             line = carried_line(registered, source, dendrite, n)
             if n == own:
                 days[n] = StraightDendrite.of(source, dendrite, day.stored, threshold)
@@ -78,6 +78,10 @@ class DendriteOverDays:
                 )
             elif len(line):
                 untraced.append(n)
+        for n, shown in days.items():
+            undecided = [one.point for one in shown.undecided]
+            every[n] = replace(every[n], points=[*every[n].points, *undecided])
+        series = TimeSeries.linking(every, study, registered, stacks)
         shifts = {n: _shift(registered, days, own, n) for n in days}
         return cls(series, stacks, days, shifts, untraced)
 
@@ -139,7 +143,7 @@ class DendriteOverDays:
         near_misses = [
             one
             for one in there.points
-            if one.point.is_near_miss(there.threshold)
+            if one.point.status == Status.PROPOSED
             and (one.point.score or 0) >= _LEAST_SHARE_OF_THRESHOLD * there.threshold
             and not _is_near(one.place, taken, _SAME_HEAD_UM)
         ]

@@ -29,13 +29,10 @@ class Day:
     """The ids of other days' spines that a person looked for here, and did not find."""
 
     @classmethod
-    def of(cls, study: Study, image: Image, with_undecided: bool) -> Self:
-        stored, threshold = study.points(image), study.settings.threshold
-        points = [
-            point
-            for point in stored
-            if point.status == Status.ACCEPTED or (with_undecided and point.is_undecided(threshold))
-        ]
+    def of(cls, study: Study, image: Image) -> Self:
+        image = study.image(image.id)
+        stored = study.points(image)
+        points = [point for point in stored if point.status == Status.ACCEPTED]
         absent = {absence.point_id for absence in study.records(Absence, image)}
         return cls(Layout.of(study, image), stored, points, absent)
 
@@ -93,16 +90,15 @@ class TimeSeries:
     """How many of each interval's links a person made or broke."""
 
     @classmethod
-    def of(
-        cls,
-        study: Study,
-        registered: Registered,
-        stacks: SiteStacks,
-        *,
-        with_undecided: bool = False,
+    def of(cls, study: Study, registered: Registered, stacks: SiteStacks) -> Self:
+        days = [Day.of(study, image) for image in registered.site.images]
+        return cls.linking(days, study, registered, stacks)
+
+    @classmethod
+    def linking(
+        cls, days: list[Day], study: Study, registered: Registered, stacks: SiteStacks
     ) -> Self:
-        """Undecided proposals are linked only to be shown: their fate is "not reviewed"."""
-        days = [Day.of(study, study.image(i.id), with_undecided) for i in registered.site.images]
+        """The days may hold undecided proposals, to show their links. Those enter no rate."""
         spines = [stacks.spines(day.image, [p.position for p in day.points]) for day in days]
         intervals, corrections = [], []
         for n, warp in enumerate(registered.warps):
