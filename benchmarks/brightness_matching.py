@@ -54,6 +54,7 @@ def main(studies=60):
     changes = {
         "0.7 times the gain": lambda: 0.7 * nets,
         "Added noise, SD 8 of 255": lambda: nets + 8 * noise,
+        "Added noise, SD 20 of 255": lambda: nets + 20 * noise,
         "A fifth of the photons": lambda: nets + np.sqrt(nets) * noise,
         "Holes 1.4 times as wide": lambda: imaged(mesh_scale=1.4),
     }

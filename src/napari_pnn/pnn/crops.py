@@ -120,7 +120,7 @@ def crop_net(
 
     values = np.nan_to_num(source.astype(np.float32), posinf=full_scale, neginf=0)
     if source.dtype.kind != "u":  # Keypoints ignore an offset, but not a background cut off at 0.
-        values -= min(np.quantile(values, 0.001, method="higher"), 0)
+        values -= min(float(np.quantile(values, 0.001, method="higher")), 0)
     in_range = np.clip(values, 0, full_scale) * np.float32(255 / full_scale)
     pixels = _resample(adjust(in_range.astype(np.float32)), (zoom * aspect, zoom))
     return Crop(

@@ -92,7 +92,8 @@ def simulated_field(seed: int, stain: Stain = "nets") -> LabelledImage:
     if stain == "nets" and seed % _CLOSE_UP_EVERY == _CLOSE_UP_EVERY - 1:
         rng = np.random.default_rng(seed)
         pixel_um, side_um = rng.uniform(0.3, 0.8), rng.uniform(25, 120)
-        strengths = rng.random(rng.integers(0, 2 + side_um // 35) + (side_um < 60)).tolist()
+        count = int(rng.integers(0, 2 + int(side_um // 35))) + (side_um < 60)
+        strengths = rng.random(count).tolist()
         field = simulate_field(seed, strengths, size=round(side_um / pixel_um), pixel_um=pixel_um)
         centres = np.insert(field.centres, 0, 0, axis=1)
         # Nets of other species and regions are up to half as large again.

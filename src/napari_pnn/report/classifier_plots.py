@@ -29,13 +29,13 @@ def accuracy_plot(scores: pd.DataFrame, animals: Sequence[int]) -> Figure:
     axes.text(
         chance,
         1,
-        "always guessing one group",
+        "chance",
         transform=axes.get_xaxis_transform(),
         ha="center",
         va="bottom",
         size=8,
     )
-    axes.set(xlim=(0, 1), xlabel="Animals classified right")
+    axes.set(xlim=(0, 1), xlabel="Animals classified correctly")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)

@@ -80,7 +80,7 @@ def simulate_cortex(
     neuropil, wfa, pv = _neuropil(rng, size, pixel_um), *np.zeros((2, size, size), np.float32)
     kinds = [draw_cell(rng, strength) for strength in np.linspace(0.3, 0.9, 6)]
     for centre, is_netted in zip(cells, has_net, strict=True):
-        kind, turns = kinds[rng.integers(len(kinds))], rng.integers(4)
+        kind, turns = kinds[rng.integers(len(kinds))], int(rng.integers(4))
         stain, body = (np.rot90(layer, turns).copy() for layer in (kind.stain, kind.body))
         _place(Cell(stain * is_netted, body), centre, pixel_um, wfa, neuropil)
         filled = body * rng.lognormal(6.4 + 0.3 * is_netted, 0.2)

@@ -59,7 +59,7 @@ class FieldReviewPage(ReviewPage):
     def refresh(self) -> None:
         self._learning.role = self.points.role
         image = self.workspace.image
-        channel = image and image.cell_channel
+        channel = image.cell_channel if image else None
         self._cell_stain.setText(
             "Also count cells…" if channel is None else f"Cells are in channel {channel + 1}…"
         )

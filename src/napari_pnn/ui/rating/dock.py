@@ -39,10 +39,10 @@ class RatingDock(Dock):
         return NewRoundPanel
 
     def blind_panel_type(self) -> type[Panel]:
-        booth = self.main_window.part(RatingView)
-        if booth.rater is None:
+        view = self.main_window.part(RatingView)
+        if view.rater is None:
             return self.panel_type()
-        return GalleriesPanel if booth.is_at_galleries else OneNetPanel
+        return GalleriesPanel if view.is_at_galleries else OneNetPanel
 
 
 class NoNetsPanel(Panel):
@@ -87,7 +87,7 @@ class NewRoundPanel(Panel):
         is_sample = self._scope() is Scope.SAMPLE
         self._purpose.setText(_SCOPES[self._scope()][1])
         self.how_many.setVisible(self._scope() is not Scope.ALL)
-        self.how_many.setSuffix(" an animal" if is_sample else " a pattern")
+        self.how_many.setSuffix(" per animal" if is_sample else " per pattern")
         self.how_many.setMaximum(999 if is_sample else 30)
         self.how_many.setValue(rating.PER_ANIMAL if is_sample else rating.PER_PATTERN)
 

@@ -20,25 +20,23 @@ class _RaterPanel(Panel):
         return rater
 
     def build_footer(self) -> None:
-        booth = self.main_window.part(RatingView)
+        view = self.main_window.part(RatingView)
         self.colours = QComboBox()
         self.colours.addItems(list(COLOUR_MAPS))
-        self.colours.setCurrentIndex(list(COLOUR_MAPS.values()).index(booth.colour_map))
-        self.colours.currentTextChanged.connect(
-            lambda name: booth.set_colour_map(COLOUR_MAPS[name])
-        )
+        self.colours.setCurrentIndex(list(COLOUR_MAPS.values()).index(view.colour_map))
+        self.colours.currentTextChanged.connect(lambda name: view.set_colour_map(COLOUR_MAPS[name]))
         self.colours.activated.connect(self.main_window.focus_canvas)
-        self.row(self.colours, self.button("Stop for now", booth.leave, tip="All is saved"))
+        self.row(self.colours, self.button("Stop for now", view.leave, tip="All is saved"))
 
 
 class OneNetPanel(_RaterPanel):
     def build(self) -> None:
-        booth = self.main_window.part(RatingView)
+        view = self.main_window.part(RatingView)
         self.heading("How strong is this net?")
         self._place = self.label()
         for answer, key in ANSWER_KEYS.items():
-            self.row(self.button(answer.capitalize(), partial(booth.rate, answer), key))
-        self._back = self.button("Back", booth.go_back, Key.BACK)
+            self.row(self.button(answer.capitalize(), partial(view.rate, answer), key))
+        self._back = self.button("Back", view.go_back, Key.BACK)
         self.column.addSpacing(12)
         self.row(self._back)
         self.build_footer()

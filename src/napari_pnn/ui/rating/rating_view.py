@@ -1,4 +1,4 @@
-"""The rating booth: who is rating, where they are, and the one layer that they see."""
+"""The rating view: who is rating, where they are, and the one layer that they see."""
 
 from functools import partial
 

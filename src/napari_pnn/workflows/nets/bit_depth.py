@@ -58,7 +58,8 @@ def depth_warnings(study: Study, progress: Progress = silent) -> list[str]:
     """Name the files that do not fit the study's bit depth."""
     images = [image for image in study.images() if study.settings.bits or not stated_scale(image)]
     scales, peaks = full_scales(study, images, progress), _peaks(study, images, progress)
-    deeper, speckled = [], []
+    deeper: list[str] = []
+    speckled: list[str] = []
     for image, scale in zip(images, scales, strict=True):
         usual, highest = peaks.get(image.id, (0, 0))
         if highest > scale:

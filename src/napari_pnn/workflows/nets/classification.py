@@ -244,9 +244,8 @@ def classify_animals(
     tests, due = {}, list(dict.fromkeys(f for f, _ in models if settings.permutation_test))
     for step, features in enumerate(due):
         own = {model: result for model, result in results.items() if model[0] == features}
-        shuffling = spread(
-            *(0.3 + 0.7 * n / len(due) for n in (step, step + 1)), "Permutation test"
-        )
+        start, share = 0.3 + 0.7 * step / len(due), 0.7 / len(due)
+        shuffling = spread(start, start + share, "Permutation test")
         tests[features] = protocol.permutation_test(own, shuffling)
 
     shuffles = len(protocol.shuffles())

@@ -470,7 +470,7 @@ def _measures(
     strata = ("region",) if len(regions) else ()
 
     def measure(name: str, *details: Any, **more: Any) -> Iterator[Measure]:
-        made = Measure(name, *details, strata=strata, is_primary=name in _PRIMARY, **more)
+        made = replace(Measure(name, *details, **more), strata=strata, is_primary=name in _PRIMARY)
         return iter([made] if len(made.measured) else [])
 
     def in_each_region(table: pd.DataFrame) -> pd.DataFrame:
@@ -590,12 +590,11 @@ def _animal_table(
         main = main.set_index(ANIMAL)
         table = table.join(main.drop(columns=table.columns, errors="ignore"), how="outer")
     labels = table_of(((image, {}) for image in images), ("animal", "group", "image"))
-    labels = labels[labels["animal"] != ""].drop(columns="image").groupby(ANIMAL)
-    animals = pd.DataFrame(index=labels.size().index).join(table)
+    by_animal = labels[labels["animal"] != ""].groupby(ANIMAL)
+    animals = pd.DataFrame(index=by_animal.size().index).join(table)
     animals["nets"] = animals["nets"].fillna(0).astype(int)
-    if extras := [name for name in labels.obj if name not in ANIMAL]:
-        renamed = {name: name + LAB_SUFFIX for name in animals}
-        animals = animals.join(labels[extras].agg(_distinct).rename(columns=renamed))
+    if extras := list(labels.columns[3:]):
+        animals = animals.join(by_animal[extras].agg(_distinct), rsuffix=LAB_SUFFIX)
     return animals.loc[natsorted(animals.index)].swaplevel().reset_index()
 
 

@@ -45,7 +45,7 @@ def apply_vocabulary(study: Study, path: str | Path, *, progress: Progress = sil
         edit.set(vocabulary=vocabulary.model_dump(), **needed)
     summary = f"Using {counted(len(vocabulary.centres), 'saved pattern')}."
     if changed := [f"{name} = {value}" for name, value in needed.items() if value != before[name]]:
-        summary += f" They need, and now have, {', '.join(changed)}."
+        summary += f" Settings changed to match: {', '.join(changed)}."
     if has_nets:
         nets, _ = cluster_nets(study, progress=progress)
         summary += f" {fit_of_vocabulary(study, descriptors(nets))}"
