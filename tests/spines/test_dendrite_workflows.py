@@ -172,7 +172,7 @@ def test_every_channel_is_measured(tmp_path):
     assert spine["flags"].endswith("saturated in channel 2") and "channel 1" not in spine["flags"]
 
 
-def test_steering_keeps_other_legs_reopens_and_is_undone(study):
+def test_a_new_waypoint_keeps_other_legs_reopens_and_is_undone(study):
     a, _ = study.images()
     traced = editing.trace_dendrite(study, a, [UPPER[0], (4, 50, 100)])
     editing.mark_dendrite_complete(study, traced)

@@ -83,12 +83,6 @@ class DendriteEditor(QObject):
         self.is_starting, self.first_click = False, None
         self.changed.emit()
 
-    def own(self, points: Sequence[Point]) -> list[Point]:
-        """Those on the current dendrite, or all if there is none."""
-        if self.layout and self.current:
-            return self.layout.spines_on(self.current, points)
-        return list(points)
-
     def click(self, y: float, x: float) -> None:
         """Use the tool at this pixel."""
         assert self.layout is not None
@@ -157,7 +151,7 @@ class DendriteEditor(QObject):
         if dendrite.complete:
             with self._workspace.editing() as study:
                 editing.mark_dendrite_incomplete(study, dendrite)
-        elif undecided := self.own(review.undecided(study, layout.image)):
+        elif undecided := layout.spines_on(dendrite, review.undecided(study, layout.image)):
             whose = f"Dendrite {dendrite.number}"
             questions.ask_about_undecided(self._workspace.window, whose, len(undecided), complete)
         else:

@@ -150,8 +150,8 @@ class SpineTables:
         The lab's other columns are filled where all of the row's dendrites and images agree.
         """
         keys = list(dict.fromkeys([*ANIMAL, *columns]))
-        kept = list(dict.fromkeys([*keys, *(name for name in self.dendrites if name not in _OURS)]))
-        kept = [name for name in kept if not name.startswith(_FAMILIES)]
+        own = [c for c in self.dendrites.columns if column_for(c) == c or c.endswith(LAB_SUFFIX)]
+        kept = list(dict.fromkeys([*keys, *own]))
         untraced = self.images[~self.images["image"].isin(self.dendrites["image"])]
         parts = pd.concat([self.dendrites, untraced.reindex(columns=["image", *kept])])
         parts = parts[["image", *kept]].astype(self.dendrites.dtypes[kept].to_dict())
@@ -268,7 +268,7 @@ def dendrite_rows(census: Census) -> Iterator[Row]:
     automatic = Counter(layout.assign(census.automatic or []).dendrite.tolist())
     for n, (dendrite, line) in enumerate(zip(layout.dendrites, layout.centrelines, strict=True)):
         is_complete, is_proposed = layout.is_complete(dendrite), dendrite.status == Status.PROPOSED
-        row = _dendrite_columns(layout, n, len(line.points) // 2) | {
+        row: Row = _dendrite_columns(layout, n, len(line.points) // 2) | {
             "length_um": line.length_um,
             "complete": is_complete,
             "reviewed_share": float(is_complete),
