@@ -11,6 +11,7 @@ from unittest import mock
 import numpy as np
 import tifffile
 from napari.qt import get_qapp
+from PIL import Image
 from pytestqt.qt_compat import qt_api
 from pytestqt.qtbot import QtBot
 from qtpy import API_NAME
@@ -95,6 +96,10 @@ def cortex(w, out):
     w.panel((NETS, "Measure"))
     w.settle()
     w.screenshot(out / "regions.png")
+    for name in ("nets.png", "regions.png"):  # noise compresses badly in full colour
+        Image.open(out / name).convert("RGB").quantize(64, Image.Quantize.FASTOCTREE).save(
+            out / name
+        )
 
 
 def nets(w, out):
