@@ -13,6 +13,7 @@ from napari_pnn.ui.review.point_layer import PointLayer
 from napari_pnn.ui.shell.docks import SPINES
 from napari_pnn.ui.spines.strip_review import StripReview
 from napari_pnn.workflows.demo import sparsely_labelled_dendrites
+from napari_pnn.workflows.points.detection import propose
 
 
 def on_disk(window):
@@ -84,25 +85,21 @@ def test_a_real_stack_is_detected_corrected_reopened_and_exported(window, pick, 
     assert pd.read_csv(tmp_path / "out/images.csv").reviewed_count.tolist() == [len(truth)]
 
 
-def test_the_slider_filters_at_once_for_the_whole_study(window, demo):
-    w = window(demo / "simulated-spines")
+def test_the_slider_filters_at_once_for_the_whole_study(window, spines):
+    for image in spines.images():
+        propose(spines, image, [[0, 20, 20, 0.9], [0, 60, 60, 0.6]], "m")
+    w = window(spines.folder)
     slider = w.panel(SPINES).slider
-    before = w.study.settings.threshold
     slider.setSliderDown(True)
     slider.setValue(80)
-    proposed = w.layer.features.query("status == 'proposed'")
-    passing = [p for p in w.study.points(w.workspace.image) if p.is_undecided(0.8)]
-    assert proposed["id"].tolist() == [p.id for p in passing] and not w.workspace.jobs.is_busy
+    assert w.layer.features.score.tolist() == [0.9] and w.study.settings.threshold == 0
     slider.setSliderDown(False)
     w.press("PgDown")
     w.settle()
-    w.click(SPINES, "Stack")
-    assert w.layer.features.score.min() >= 0.8
     w.press("Shift+K")
-    accepted = [p.score for p in w.study.points() if p.origin == "model" and p.status == "accepted"]
-    assert accepted and min(accepted) >= 0.8
+    assert [p.score for p in w.study.points() if p.status == "accepted"] == [0.9]
     w.press("Ctrl+Z", "Ctrl+Z")
-    assert w.study.settings.threshold == before
+    assert w.layer.features.score.tolist() == [0.9, 0.6]
 
 
 def test_a_dragged_image_asks_for_its_pixel_size_and_says_where_it_is_saved(window, tmp_path):
