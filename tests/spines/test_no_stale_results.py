@@ -68,18 +68,26 @@ def fresh_copy(study, folder):
     return fresh
 
 
-@pytest.mark.parametrize("seed", range(2))
+LAST_CHANGES = [
+    lambda study: calibrate(study, study.images(), pixel_um=0.11),
+    lambda study: calibrate(study, study.images(), z_um=1.2),
+]
+
+
+@pytest.mark.parametrize("seed", range(len(LAST_CHANGES)))
 def test_after_any_changes_every_table_is_that_of_a_fresh_study(tmp_path, seed):
     rng = random.Random(seed)
     with two_dendrite_study(tmp_path, ["g/m/0.tif", "g/m/1.tif"]) as study:
+        detect_study(study)
+        kinds = range(len(list(changes(study, rng))))
+        for kind in rng.sample([*kinds, *kinds], 16):
+            list(changes(study, rng))[kind]()
         make_site(study, study.images())
         detect_study(study)
-        tables_of(study)  # so that there are results to go stale
-        kinds = range(len(list(changes(study, rng))))
-        for kind in rng.sample([*kinds, *kinds], 2 * len(kinds)):
-            list(changes(study, rng))[kind]()
+        tables_of(study)
+        # One change alone, or another would have everything made anew and hide what it missed.
+        LAST_CHANGES[seed](study)
         before_detecting = analyse_spines(study).tables.images["automatic_count"]
-        make_site(study, study.images())  # in case that was undone
         detect_study(study)
         found = tables_of(study)
         with fresh_copy(study, tmp_path / "fresh") as fresh:
