@@ -4,7 +4,7 @@ from functools import partial
 
 from qtpy.QtWidgets import QPushButton
 
-from napari_pnn.study.records import Kind
+from napari_pnn.study.records import Kind, Role
 from napari_pnn.ui.learning.learner import Learner, LearningBar
 from napari_pnn.ui.learning.page import TeachPage
 from napari_pnn.ui.nets.measure_page import MeasurePage
@@ -64,6 +64,7 @@ class FieldReviewPage(ReviewPage):
             "Also count cells…" if channel is None else f"Cells are in channel {channel + 1}…"
         )
         self._cell_stain.setEnabled(image is not None)
+        self._cell_stain.setVisible(channel is None or self.points.role == Role.CELL)
         super().refresh()
 
     def _ask_for_cell_stain(self) -> None:

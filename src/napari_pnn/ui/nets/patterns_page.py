@@ -127,7 +127,7 @@ class PatternsPage(Panel):
     def _show_state(self) -> None:
         explorer, exploration = self.explorer, self.explorer.exploration
         is_due = not explorer.is_current and not explorer.is_working
-        self._find.setVisible(is_due)
+        self._find.setVisible(is_due or exploration is None)
         for button in (self._groups, self._counts, self._save):
             button.setEnabled(exploration is not None and not is_due)
         highlight(self._find if is_due else self._groups, self)

@@ -594,7 +594,8 @@ def _animal_table(
     animals = pd.DataFrame(index=by_animal.size().index).join(table)
     animals["nets"] = animals["nets"].fillna(0).astype(int)
     if extras := list(labels.columns[3:]):
-        animals = animals.join(by_animal[extras].agg(_distinct), rsuffix=LAB_SUFFIX)
+        renamed = {name: name + LAB_SUFFIX for name in animals.columns}
+        animals = animals.join(by_animal[extras].agg(_distinct).rename(columns=renamed))
     return animals.loc[natsorted(animals.index)].swaplevel().reset_index()
 
 
