@@ -82,7 +82,7 @@ def correct(w, strips, labels):
     for along, tip in line.to_strip(missed):
         place = np.clip(along, 0.1, line.length_um - 0.1), tip - np.sign(tip) * TIP_UM
         mark = view.mark_at(place)
-        takes_offer = mark is None or mark.outline.name.endswith(("near miss", "not counted"))
+        takes_offer = mark is None or mark.outline.name.endswith(("low confidence", "not counted"))
         modifier = (
             Qt.KeyboardModifier.NoModifier if takes_offer else Qt.KeyboardModifier.ShiftModifier
         )

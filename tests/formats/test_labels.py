@@ -144,7 +144,7 @@ def test_the_table_settles_its_decimal_mark(read, text, expected):
         ("y\tx\n1,234\t5", "row 2: y '1,234' may mean 1.234 or 1234"),
         ("y;x\n1.234;5,5", "row 2: y '1.234' may mean 1.234 or 1234"),
         ("y,x\n1,5,2,5", "row 2: has more cells"),
-        ('image,y,x\n"a,1,2\nb,3,4', "row 2: has a stray quote"),
+        ('image,y,x\n"a,1,2\nb,3,4', "row 2: has an unmatched quote"),
         ("y,x,X\n1,2,3", "more than one column x"),
         ("y,x,status\n1,2,lost", "row 2: status 'lost'"),
         ("slice,y,x\n1,2,3\n0,2,3", "row 3: slice is 0"),

@@ -103,7 +103,7 @@ def test_a_simulated_oir_reads_back(tmp_path):
 def test_an_oir_needs_the_file_in_which_it_goes_on(tmp_path):
     truth = np.random.default_rng(0).integers(0, 4096, (1, 5, 2, 8, 9), np.uint16)
     write_oir(tmp_path / "a.oir", truth, 0.124, 0.33, part=slice(3))
-    with pytest.raises(InputError, match="goes on in a_00001"):
+    with pytest.raises(InputError, match="continues in a_00001"):
         list_series(tmp_path / "a.oir")
     write_oir(tmp_path / "a_00001", truth, 0.124, 0.33, part=slice(3, None))
     np.testing.assert_array_equal(whole(tmp_path / "a.oir"), truth)

@@ -243,7 +243,7 @@ def test_swc_in_pixels_is_asked_about_and_forks_are_split(study, tmp_path):
     )
     with pytest.raises(MissingChoiceError, match="outside the image"):
         import_swc(study, file)
-    assert "twigs under 3 µm: 1" in import_swc(study, file, units="px").summary
+    assert "branches under 3 µm: 1" in import_swc(study, file, units="px").summary
     assert lengths(study, study.images()[0]) == pytest.approx([26, 8])
 
 

@@ -67,7 +67,7 @@ def test_a_dendrite_costs_a_click_for_each_mistake_and_one_key(w):
     middle = w.canvas.mapTo(w.window, w.canvas.rect().center())
     assert w.window.childAt(middle) is strips(w).strip
     looks = [mark.outline.name for mark in strips(w).strip.marks]
-    assert looks == ["undecided", "doubtful", "undecided", "near miss"]
+    assert looks == ["undecided", "doubtful", "undecided", "low confidence"]
     w.point_at(strips(w).strip, on_strip(w, *DOUBTFUL))
     assert "confidence 0.55" in strips(w).close_up.title
     assert [picture.caption for picture in strips(w).close_up.pictures][:5] == [

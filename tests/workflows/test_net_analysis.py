@@ -81,7 +81,7 @@ def test_the_command_writes_what_was_run(study, tmp_path):
     for words in (
         "L = 2 and 3",
         "2 repeats",
-        "all 35 labellings",
+        "all 35 permutations",
         "15 cropped nets",
         "out of focus (1)",
         "staining batch",
@@ -146,7 +146,7 @@ def test_only_decisions_of_people_count_as_blind_or_in_view(study):
     assert verdict().startswith("All edits by hand (1) were made blind")
     set_counting_blind(study, False)
     study.history.undo(image.id)
-    assert verdict().endswith("and 1 with them in view.")
+    assert verdict().endswith("and 1 unblinded.")
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         complain(f"{error.filename}: {error.strerror}")
         return 1
     except KeyboardInterrupt:
-        complain("stopped; what was finished is kept")
+        complain("stopped; finished work is saved")
         return _INTERRUPTED
     if outcome is None:
         return 0

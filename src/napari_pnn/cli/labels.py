@@ -21,8 +21,10 @@ def register(commands: options.Commands) -> None:
     parser.add_argument("--z-units", choices=["plane", "um"], help="where a plain z may be either")
     parser.add_argument("--axes", help="the order of columns without names, such as xy or zyx")
     parser.add_argument("--only", metavar="N", help="one of a table's time points, or all")
-    parser.add_argument("--complete", action="store_true", help="no point is missing a label")
-    parser.add_argument("--skip-bad-rows", action="store_true", help="import the rows that fit")
+    parser.add_argument(
+        "--complete", action="store_true", help="the labels hold every point of their images"
+    )
+    parser.add_argument("--skip-bad-rows", action="store_true", help="import the valid rows only")
     options.add_channel_and_series(parser)
 
     parser = options.add_command(commands, "export", _export)

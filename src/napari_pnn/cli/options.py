@@ -65,7 +65,7 @@ def add_channel_and_series(parser: argparse.ArgumentParser) -> None:
 
 def add_read_options(parser: argparse.ArgumentParser) -> None:
     add_channel_and_series(parser)
-    overrules = "in µm; overrules the files' own"
+    overrules = "in µm; overrides the files' own"
     parser.add_argument("--pixel-um", metavar="X", type=float, help=f"pixel size {overrules}")
     parser.add_argument("--z-um", metavar="X", type=float, help=f"z step {overrules}")
 

@@ -18,7 +18,9 @@ def register(commands: options.Commands) -> None:
     parser = options.add_command(group, "keypoints", _keypoints)
     parser.add_argument("images", metavar="IMAGE", nargs="+")
     parser.add_argument("--out", metavar="CSV", type=Path, required=True)
-    parser.add_argument("--bits", type=int, choices=range(8, 17), metavar="8-16", help="true depth")
+    parser.add_argument(
+        "--bits", type=int, choices=range(8, 17), metavar="8-16", help="the images' true bit depth"
+    )
     options.add_channel_and_series(parser)
 
     parser = options.add_command(group, "detect", _detect)
@@ -85,6 +87,11 @@ def _add_classifier_settings(parser: ArgumentParser) -> None:
     sizes("--sizes", dest="vocabulary_sizes", help="numbers of patterns (2 3 4 5)")
     sizes("--further-sizes", help="the same for further groups (2 3 4 5 10 20 50 100)")
     add("--repeats", dest="classifier_repeats", metavar="N", type=int, help="of k-means (10)")
-    add("--counts", dest="bag_of_counts", action="store_true", help="not shares, as in the paper")
+    add(
+        "--counts",
+        dest="bag_of_counts",
+        action="store_true",
+        help="use counts instead of shares, as in the paper",
+    )
     add("--unweighted", dest="balanced_classes", action="store_false", help="as in the paper")
     add("--no-permutations", dest="permutation_test", action="store_false", help="no p-value")

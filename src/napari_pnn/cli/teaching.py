@@ -20,7 +20,9 @@ def register(group: options.Commands) -> None:
     parser = options.add_command(group, "train", _train)
     options.add_study(parser)
     parser.add_argument("--out", metavar="MODEL", type=Path, required=True, help="folder to write")
-    fine = parser.add_argument_group("fine-tuning", "Any of these trains the network itself.")
+    fine = parser.add_argument_group(
+        "fine-tuning", "Any of these fine-tunes the network instead of learning a rule."
+    )
     fine.add_argument("--fine-tune", action="store_true", help="with the defaults below")
     fine.add_argument("--architecture", help="unet, window3 or window7 (default: the model's)")
     fine.add_argument("--steps", metavar="N", type=int, help="training steps")
@@ -31,7 +33,12 @@ def register(group: options.Commands) -> None:
     parser = options.add_command(group, "evaluate", _evaluate)
     options.add_study(parser)
     parser.add_argument("--model", metavar="M", help=f"{_MODEL} (default: the study's)")
-    parser.add_argument("--radius-um", metavar="X", type=float, help="how near a hit must be")
+    parser.add_argument(
+        "--radius-um",
+        metavar="X",
+        type=float,
+        help="the matching distance between a detection and its label",
+    )
     parser.add_argument(
         "--out", metavar="DIR", type=Path, help="where to write pr_curve.csv and mistakes.csv"
     )
@@ -67,7 +74,7 @@ def _role(args: Namespace) -> Role:
 
 
 def _train(args: Namespace, progress: Progress) -> Outcome:
-    """Learn from the study's accepted and rejected points. It uses the result only if better."""
+    """Learn a rule from the study's accepted and rejected points, and use it if it is better."""
     from napari_pnn.workflows.learning.learned_rule import learn_rule
     from napari_pnn.workflows.learning.teach import teach
 
@@ -94,7 +101,9 @@ def _evaluate(args: Namespace, progress: Progress) -> Outcome:
     if args.out:
         with output_folder(args.out, "evaluation", study) as output:
             output.write_tables({"pr_curve": curve, "mistakes": result.mistakes_table()})
-        lines += [f"The whole curve, the misses and the false alarms are in {args.out}."]
+        lines += [
+            f"The whole curve, the false negatives and the false positives are in {args.out}."
+        ]
         lines[-1] += output.remark
     return Outcome("\n".join(lines), result.problems)
 

@@ -72,5 +72,5 @@ def _check_spelling(table: Table, rows: list[AnimalRow]) -> None:
                 raise table.error(
                     row.row,
                     f"{kind} {name!r} differs from {known!r} in row {line} only in spelling; "
-                    "spell them alike, or name them apart",
+                    "use one spelling, or clearly different names",
                 )

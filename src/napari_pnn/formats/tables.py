@@ -246,7 +246,7 @@ def _records(path: Path, text: str, separator: str, after: int) -> Iterator[tupl
                 yield line, cells
             line = after + reader.line_num + 1
     except csv.Error as error:
-        cause = f"has a stray quote or an endless cell ({error})"
+        cause = f"has an unmatched quote or a cell that is too long ({error})"
         raise InputError(f"{path}, row {line}: {cause}") from error
 
 

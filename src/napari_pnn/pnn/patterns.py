@@ -44,7 +44,7 @@ def find_patterns(
     distinct = len(np.unique(descriptors, axis=0))
     if distinct < count:
         raise InputError(
-            f"Finding {count} patterns takes at least {count} nets that differ, and this study "
+            f"Finding {count} patterns needs at least {count} nets that differ, and this study "
             f"has {distinct}. Add nets, or ask for fewer patterns."
         )
     kmeans = KMeans(count, n_init=_KMEANS_STARTS, random_state=seed).fit(descriptors)

@@ -1,4 +1,4 @@
-"""Whether something that is not biology goes with the groups, judged by animal."""
+"""Whether something that is not biology is confounded with group, judged by animal."""
 
 from dataclasses import dataclass
 from itertools import combinations

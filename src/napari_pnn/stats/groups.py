@@ -63,7 +63,7 @@ def compare_means(a: np.ndarray, b: np.ndarray, seed: int = 0) -> Comparison:
     difference = means[1] - means[0]
     known = (len(a), len(b), means[0], means[1], difference)
     if min(len(a), len(b)) < 2:
-        return Comparison(*known, note="too few animals: a test takes at least 2 in each group")
+        return Comparison(*known, note="too few animals: a test needs at least 2 in each group")
     pooled = np.concatenate([a, b])
     shuffles = labellings(np.arange(len(pooled)) >= len(a), MOST_LABELLINGS, seed)
     # For a fixed total, the second group's centred sum is proportional to the difference.
@@ -84,7 +84,7 @@ def compare_pairs(a: np.ndarray, b: np.ndarray, seed: int = 0) -> Comparison:
     means = [float(values.mean()) if len(values) else np.nan for values in (a, b)]
     known = (len(a), len(b), means[0], means[1], means[1] - means[0])
     if len(a) < 2:
-        return Comparison(*known, note="too few animals: a test takes at least 2 with both levels")
+        return Comparison(*known, note="too few animals: a test needs at least 2 with both levels")
     flips = sign_flips(len(a), MOST_LABELLINGS, seed)
     permutation = p_value(np.abs(flips @ (b - a))), 1 / len(flips)
     if np.ptp(b - a) <= 1e-12 * np.abs([a, b]).max():

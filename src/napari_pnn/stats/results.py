@@ -207,7 +207,7 @@ def _effects(result: Result, factors: Sequence[Factor]) -> Iterator[_Row]:
     test += "" if anova.is_balanced(groups) else " for unequal variances"
     order = [*between, *within]
     for term in (some for size in (1, 2) for some in combinations(factors, size)):
-        effect, note = anova.Effect(), "too few animals: each combination of levels takes 2"
+        effect, note = anova.Effect(), "too few animals: each combination of levels needs 2"
         if min(map(len, groups)) >= 2:
             effect = anova.effect(
                 groups, [len(f.levels) for f in order], [f in term for f in order]

@@ -1,6 +1,6 @@
 """Correcting automatic counts by a random sample that a person has counted.
 
-The material is cut into units, such as stretches of dendrite, and each has a random rank. Units
+The tissue is cut into units, such as stretches of dendrite, and each has a random rank. Units
 are checked in that order within each stratum, usually an animal, so checking can stop at any
 time. All arrays have a row for each unit; `stratum` numbers the strata from 0.
 

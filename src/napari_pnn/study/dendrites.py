@@ -60,5 +60,5 @@ class Soma(Record):
 
 @dataclass(frozen=True)
 class DendriteSettings:
-    spine_reach_um: float = 3.5  # from the centreline; points farther off are set apart
+    spine_reach_um: float = 3.5  # from the centreline; points farther off are not counted
     resolution_um: float = 0.0  # the focus's FWHM in the plane; 0: judged from each image's shafts

@@ -153,5 +153,5 @@ def _check_segments(path: Path) -> None:
                 return
             start += _SEGMENT_HEADER.size
             if start + (used or allocated) > size:
-                raise damaged(path, "it breaks off before its end")
+                raise damaged(path, "it ends too early")
             start += allocated

@@ -55,7 +55,7 @@ def _pixel_files(image: LifImageABC) -> Iterator[Path]:
 def _sources(path: Path, image: LifImage) -> Iterator[Source]:
     sizes, block = image.sizes, image.memory_block
     if block.offset >= 0 and block.offset + block.size > path.stat().st_size:
-        raise damaged(path, f"it breaks off in {image.name}")
+        raise damaged(path, f"it ends in the middle of {image.name}")
     lost = next((file for file in _pixel_files(image) if not file.is_file()), None)
     if lost or image.nbytes > block.size:  # a scan that was stopped; the other series are good
         flaw = f"it lacks {lost.name}" if lost else "it holds fewer pixels than its header says"

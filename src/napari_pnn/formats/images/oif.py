@@ -106,4 +106,4 @@ def _check(path: Path, file: OifFile, names: list[str], plane_bytes: int) -> Non
     for name in names:
         with file.open_file(f"{name}.tif") as stream:
             if stream.seek(0, 2) < plane_bytes:
-                raise damaged(path, f"{name}.tif breaks off before its end")
+                raise damaged(path, f"{name}.tif ends too early")

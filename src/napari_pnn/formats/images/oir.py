@@ -54,7 +54,7 @@ class _Contents:
         with path.open("rb") as file:
             size, index = struct.unpack("<32xQQ", file.read(48))
             if not index < size <= path.stat().st_size:
-                raise damaged(path, "it breaks off before its end")
+                raise damaged(path, "it ends too early")
             file.seek(index + 4)
             starts = np.fromfile(file, "<u8", (size - index - 4) // 8).tolist()
             label = ""
@@ -145,7 +145,7 @@ def _check_parts(path: Path, contents: _Contents, image: Element, times: int, pl
     ):
         raise InputError(
             f"{path}: holds fewer planes than were set for the scan; "
-            f"it goes on in {contents.next_part.name}, which must lie beside it"
+            f"it continues in {contents.next_part.name}, which must lie beside it"
         )
 
 

@@ -155,4 +155,4 @@ def check_page_chain(path: Path, tiff: tifffile.TiffFile, *, may_end_open: bool 
     pointer = tiff.filehandle.read(tiff.tiff.offsetsize)
     ends = [0, tiff.filehandle.size] if may_end_open else [0]
     if pointer not in [struct.pack(tiff.tiff.offsetformat, end) for end in ends]:
-        raise damaged(path, f"it breaks off after page {len(tiff.pages)}")
+        raise damaged(path, f"it ends after page {len(tiff.pages)}")

@@ -35,7 +35,7 @@ class Flag(IntFlag):
     NO_SHAFT_IN_VIEW = 8
     OVERLAPS_THE_SHAFT = 16
     NECK_NOT_RESOLVED = 32
-    SMALLER_THAN_THE_BLUR = 64
+    BELOW_THE_RESOLUTION = 64
 
     @property
     def words(self) -> list[str]:
@@ -104,7 +104,7 @@ class Shape:
         if self.has_length and (is_fine or outline.is_steep):
             flags |= Flag.NECK_NOT_RESOLVED
         if self.has_head and outline.head_diameter_um < FWHM_PER_SIGMA * blur_um:
-            flags |= Flag.SMALLER_THAN_THE_BLUR
+            flags |= Flag.BELOW_THE_RESOLUTION
         return flags
 
     @property

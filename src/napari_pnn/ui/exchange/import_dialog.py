@@ -33,7 +33,7 @@ _QUESTIONS = {
     "axes": "In which order are the columns?",
     "units": "What are x and y measured in?",
     "z_units": "What does z stand for?",
-    "first_plane": "Which number has the first plane?",
+    "first_plane": "What is the number of the first plane?",
     "only": "Which time point or image number do you want?",
     "image": "Which image are the labels for?",
 }
@@ -176,7 +176,7 @@ def _status(preview: Preview) -> str:
         return f"The file does not say. Choose, and see whether the rings fit. For now: {tried}."
     if preview.error:
         return "These labels cannot be imported like this."
-    return f"{preview.summary} Check that the rings fit. One undo takes the import back."
+    return f"{preview.summary} Check that the rings fit. You can undo the import."
 
 
 def _pixmap(pictures: list[np.ndarray]) -> QPixmap:

@@ -26,4 +26,6 @@ class EvaluationDialog(QDialog):
             plot.setMinimumHeight(260)
             column.addWidget(plot, stretch=1)
             column.addWidget(text("The ring marks the threshold."))
-        column.addWidget(text("On the image, squares are misses and triangles false alarms."))
+        column.addWidget(
+            text("On the image, squares are false negatives and triangles false positives.")
+        )

@@ -116,7 +116,7 @@ class LearningBar(QWidget):
         self.update_button = panel.button(
             "Update scores",
             lambda: self._learner.apply(self.role),
-            tip="Score all undecided proposals of the study anew, by whichever agrees better",
+            tip="Rescore all undecided proposals, by the rule if it agrees better than the model",
         )
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)

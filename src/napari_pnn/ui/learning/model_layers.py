@@ -107,8 +107,13 @@ class ModelLayers(QObject):
         if found is None:
             return []
         return [
-            add("misses", found.misses(evaluation.threshold), "square", "#F0E442"),
-            add("false alarms", found.false_alarms(evaluation.threshold), "triangle_up", "#D55E00"),
+            add("false negatives", found.misses(evaluation.threshold), "square", "#F0E442"),
+            add(
+                "false positives",
+                found.false_alarms(evaluation.threshold),
+                "triangle_up",
+                "#D55E00",
+            ),
         ]
 
     def _score_layers(self, image: Image, result: tuple[np.ndarray, int]) -> list[layers.Layer]:

@@ -31,7 +31,7 @@ _ARCHITECTURES = {
     "Seven-layer window": "window7",
 }
 _VIEWS = {
-    View.MISTAKES: "After evaluating: squares are misses, and triangles false alarms",
+    View.MISTAKES: "After evaluating: squares are false negatives, triangles false positives",
     View.SCORES: "The network's confidence at each pixel",
     View.FILTERS: "What the network's first layer responds to",
 }
@@ -94,7 +94,7 @@ class TeachPage(Panel):
             rejected = sum(tally.rejected for tally in tallies)
             state = f"{self._accepted:,} {noun}s accepted, {rejected:,} rejected."
         if image and (waiting := undecided_in_regions(study, image)):
-            state += f" ⚠ Undecided in complete regions, so learned as wrong: {len(waiting):,}."
+            state += f" ⚠ Undecided in complete regions, so treated as rejected: {len(waiting):,}."
         self._state.setText(state)
         self._on_choice()
 
@@ -103,9 +103,9 @@ class TeachPage(Panel):
         self._state = self.label()
         self.learning = LearningBar(self)
         self.row(self.learning)
-        tip = "Update the scores as you go on to another image, if the learned rule agrees better"
+        tip = "Update the scores at the next image if the learned rule agrees better, unless blind"
         self._learns = self.switch("Learn while I review", True, self._set_learning, tip)
-        self._drop = self.button("Drop the rule", self._drop_rule, tip="Use the model alone")
+        self._drop = self.button("Remove the rule", self._drop_rule, tip="Use the model alone")
         self.row(self._learns, self._drop)
 
     def _build_models(self) -> None:
@@ -122,7 +122,7 @@ class TeachPage(Panel):
         self._export = self.button("Export model…", self._ask_to_export, tip="As one zip file")
         self.row(self._use, self._export, self.button("Import model…", self._ask_to_import))
 
-        self.heading("3. Check it")
+        self.heading("3. Evaluate it")
         self._evaluate = self.button(
             "Evaluate on the reviewed images",
             lambda: self._teacher.evaluate(self._chosen.folder, self._role),
@@ -146,7 +146,7 @@ class TeachPage(Panel):
         self._teach = self.button("Fine-tune", self._start, tip="About a minute")
         form = QFormLayout(fields := QWidget())
         form.setContentsMargins(0, 0, 0, 0)
-        form.addRow(text("For what the network does not propose at all."))
+        form.addRow(text("Use this if the network misses many points entirely."))
         form.addRow("Network", self.architecture)
         form.addRow("Steps", self.steps)
         form.addRow(self._teach)

@@ -80,7 +80,7 @@ class SpotCheckPage(Panel):
             self.tools(),
             [self._accept],
             [self.button("Undo", undo, Key.UNDO), self.button("Redo", redo, Key.REDO)],
-            [self.button("Pause", self._pause, tip="And see how wide the intervals are")],
+            [self.button("Pause", self._pause, tip="And show the confidence intervals")],
             [SeeingBar(self)],
         ):
             self.row(*row)
@@ -88,7 +88,7 @@ class SpotCheckPage(Panel):
 
         self._unblind = self.label("Untick Blind to see the animals and groups.")
         self.groups, self.animals = Table(), Table()
-        self._results = [self.label("How far off the automatic count is:"), self.groups]
+        self._results = [self.label("Error of the automatic count:"), self.groups]
         self.column.addWidget(self.groups, stretch=40)
         self._results += [self.label("Corrected density:"), self.animals]
         self.column.addWidget(self.animals, stretch=100)

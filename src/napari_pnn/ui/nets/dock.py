@@ -73,7 +73,7 @@ class FieldReviewPage(ReviewPage):
         with workspace.reporting():
             names = series_of(study.file_of(image), image).channels
             if len(names) < 2:
-                workspace.tell("Counting cells takes a second channel, and this image has one.")
+                workspace.tell("Counting cells needs a second channel, and this image has one.")
                 return
             # A channel's name may tell the group.
             offers: dict[str, str | None] = {

@@ -34,7 +34,7 @@ from napari_pnn.workflows.nets.viewing import ViewedNet
 _OVERLAYS = {
     OUTLINES: ("Outlines", "Where intensity is measured, in the colour of the net's pattern"),
     MESH: ("Mesh", "The wall (blue), its gaps (red) and holes (pink). Zoom in to see them"),
-    KEYPOINTS: ("Keypoints", "The bright knots of the mesh. Zoom in to see them"),
+    KEYPOINTS: ("Keypoints", "The bright nodes of the mesh. Zoom in to see them"),
     LINKS: ("Links", "A line from each keypoint to its nearest neighbours"),
 }
 _LAYERS_EXAMPLE = "L1 100; L2/3 300; L4 450; L5 700; L6 1000"
@@ -79,7 +79,7 @@ class MeasurePage(Panel):
         self.row(self._tags)
         self._net = self.label()
         self._net.setToolTip(
-            "Intensity: the mean of the stained pixels less the background, of 255"
+            "Intensity: the mean of the stained pixels minus the background, on a scale of 0–255"
         )
         self.bars = HndBars()
         self.row(self.bars)
@@ -163,7 +163,9 @@ class RegionBox(Panel):
         self._name = self.button("Name…", self._rename, tip="The selected one, or else the newest")
         self._import = self.button("Import…", self._import_file, tip="From Fiji or napari")
         self.row(draw, self._edit, self._name, self._import)
-        self._pia = self.button("", self._draw_or_delete_surface, tip="Drag along it, for depths")
+        self._pia = self.button(
+            "", self._draw_or_delete_surface, tip="Drag along it, to measure depth from it"
+        )
         self.row(self._pia, self.button("Layers…", self._ask_layers, tip="As bands of depth"))
         self._copiers = [
             self.button("Copy to next image", self._copy_to_next),
@@ -177,7 +179,9 @@ class RegionBox(Panel):
         fields = {
             "exclude_glass": CheckBox(text="Exclude glass and holes"),
             "depth_bin_um": FloatSpinBox(label="Depth bin (µm)", min=10, max=1000, step=10),
-            "stained_threshold": FloatSpinBox(label="Stained from (0–255)", min=0, max=255, step=1),
+            "stained_threshold": FloatSpinBox(
+                label="Stain threshold (0–255)", min=0, max=255, step=1
+            ),
         }
         fields["stained_threshold"].native.setSpecialValueText("automatic")
         self.settings = SettingsForm(self.workspace, "Region settings", fields, RegionSettings)
@@ -290,7 +294,7 @@ def _fields() -> dict[str, Widget]:
         "edge": FloatSpinBox(label="Edge threshold", min=1, max=100, step=1),
         "neighbours": SpinBox(label="Neighbours", min=1, max=20),
         "bins": SpinBox(label="Distance bins", min=1, max=20),
-        "reach_px": FloatSpinBox(label="Reach (px)", min=2, max=400, step=1),
+        "reach_px": FloatSpinBox(label="Max. distance (px)", min=2, max=400, step=1),
         "normalise": CheckBox(text="HND as shares, not counts"),
         "crop_um": FloatSpinBox(label="Crop (µm)", min=5, max=200, step=0.1),
         "working_pixel_um": FloatSpinBox(label="Working pixel (µm)", min=0.05, max=2, step=0.001),

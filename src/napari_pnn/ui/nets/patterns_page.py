@@ -44,7 +44,7 @@ class PatternsPage(Panel):
         self.map = NetMap()
         self.map.setFixedHeight(330)
         self.column.addWidget(self.map)
-        self._hint = self.label("Click a dot for its net, or loop around several.")
+        self._hint = self.label("Click a dot for its net, or draw around several.")
         self._groups = self.button(
             "By group…", self._show_groups, tip="Mean HND and pattern shares"
         )
@@ -61,7 +61,7 @@ class PatternsPage(Panel):
                 "patterns": SpinBox(label="Patterns (L)", min=2, max=12),
                 "neighbours": SpinBox(label="Neighbours (K)", min=1, max=20),
                 "bins": SpinBox(label="Distance bins (N)", min=1, max=20),
-                "reach_px": FloatSpinBox(label="Reach θ (px)", min=2, max=400, step=1),
+                "reach_px": FloatSpinBox(label="Max. distance θ (px)", min=2, max=400, step=1),
             },
         )
         self.row(self.settings)
@@ -138,7 +138,7 @@ class PatternsPage(Panel):
             self._state.setText(
                 "Find the patterns to see all nets on one map."
                 if can_find
-                else f"Patterns describe the mesh, which takes pixels of {COARSEST_PIXEL_UM} µm or "
+                else f"Patterns describe the mesh, which needs pixels of {COARSEST_PIXEL_UM} µm or "
                 "less. Densities and intensities are on the Results page."
             )
             return

@@ -21,7 +21,7 @@ from napari_pnn.workflows.nets.ratings import portable as portable_rating
 from napari_pnn.workflows.nets.ratings import rounds as rating
 
 _SCOPES = {
-    Scope.TYPICAL: ("Typical nets", "To learn what the patterns look like to an expert."),
+    Scope.TYPICAL: ("Typical nets", "To learn how raters see each pattern."),
     Scope.SAMPLE: ("A sample", "For each animal's shares of weak, medium and strong nets."),
     Scope.ALL: ("All nets", "For those shares from every net that is not excluded."),
 }
@@ -114,7 +114,7 @@ class _Lobby(Panel):
 
     def build(self) -> None:
         self.heading("1. Rate")
-        self.label("Type your name to begin, or to go on where you stopped.")
+        self.label("Type your name to begin, or to continue where you stopped.")
         self.name = QLineEdit(placeholderText="Rater's name", maxLength=60)
         self.name.returnPressed.connect(self._enter)
         self._begin = self.button("Begin", self._enter)
@@ -144,7 +144,7 @@ class _Lobby(Panel):
 class LobbyPanel(_Lobby):
     def build(self) -> None:
         super().build()
-        self.label("For a rater on another computer, save the bare nets as one file.")
+        self.label("For a rater on another computer, save the coded nets as one file.")
         save = self.button("Save round file…", self._save_round)
         self.row(save, self.button("Merge answers…", self._merge))
         self.heading("2. When all raters are done")
@@ -152,7 +152,7 @@ class LobbyPanel(_Lobby):
         self._reveal = self.button(
             "Show the study without unblinding…",
             self._ask_to_reveal,
-            tip="To work on between raters",
+            tip="To continue your own work between raters",
         )
         self.row(self._reveal)
 
@@ -173,7 +173,7 @@ class LobbyPanel(_Lobby):
         waiting = ", ".join(rater.name for rater in raters if not rater.finished)
         warning = f"\n\nNot finished: {waiting}." if waiting else ""
         self._confirm(
-            "Unblinding ends this round for good: no rating can be added, merged or changed "
+            "Unblinding ends this round permanently: no rating can be added, merged or changed "
             f"afterwards. It is logged.{warning if raters else ' Nobody has rated yet.'}",
             "Unblind",
             self._round().unblind,

@@ -238,7 +238,7 @@ class ReviewPage(Panel):
 
         warning = (
             "This accepts every undecided point in the study. "
-            "Tables and reports will say that nobody looked at them."
+            "Tables and reports will mark them as not reviewed."
         )
         questions.choose(self.workspace.window, warning, {"Accept all": accept})
 

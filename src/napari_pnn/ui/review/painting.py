@@ -62,7 +62,7 @@ DOUBTFUL = Outline("doubtful", "#FF5F45", _DASH)
 OVER_SHAFT = Outline("over the shaft", "#F0E442", is_square=True)
 OVER_SHAFT_LEFT_OUT = Outline("over the shaft, not counted", "#F0E442", _DOT, 0.6, is_square=True)
 NOT_COUNTED = Outline("not counted here", "#9AA0A8", opacity=0.6)
-NEAR_MISS = Outline("near miss", "#FFFFFF", _DOT, opacity=0.4)
+NEAR_MISS = Outline("low confidence", "#FFFFFF", _DOT, opacity=0.4)
 REJECTED = Outline("rejected", point_style.REJECTED.colour, is_crossed=True)
 
 

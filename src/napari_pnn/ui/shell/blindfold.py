@@ -79,7 +79,7 @@ class Blindfold(QObject):
             self._layers += foreign
             for layer in foreign:
                 viewer.layers.remove(layer)
-            self._workspace.tell("Your own layers are set aside until the blinding ends.")
+            self._workspace.tell("Your own layers are hidden until the blinding ends.")
         for dock in self._workspace.window.findChildren(QDockWidget):
             if not dock.isHidden() and not self._is_safe(dock):
                 self._docks.append(dock)

@@ -138,7 +138,7 @@ class Dock(QWidget):
     def _cancel(self) -> None:
         self.workspace.jobs.cancel()
         self.workspace.refresh()
-        self.workspace.tell("Cancelled. What was finished is kept.")
+        self.workspace.tell("Cancelled. Finished work is saved.")
 
     def _show_status(self) -> None:
         workspace, jobs = self.workspace, self.workspace.jobs

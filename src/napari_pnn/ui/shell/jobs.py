@@ -104,7 +104,7 @@ class JobRunner(QObject):
 
     def _on_death(self, *_: object) -> None:
         self._end_process()
-        cause = "The work stopped unexpectedly, perhaps for lack of memory. What was done is kept."
+        cause = "The work stopped unexpectedly, perhaps for lack of memory. Finished work is saved."
         self._finish(InputError(cause), failed=True)
 
     def _finish(self, result: Any, *, failed: bool) -> None:

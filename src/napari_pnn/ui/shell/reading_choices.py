@@ -40,7 +40,7 @@ class PreviewChoice(QDialog):
     ) -> None:
         super().__init__(parent, windowTitle="napari-pnn")
         file = PurePath(*PurePath(str(error).partition(": has ")[0]).parts[-3:])
-        question = f"{_QUESTIONS[error.option]} The choice holds for the whole study.\n{file}"
+        question = f"{_QUESTIONS[error.option]} The choice applies to the whole study.\n{file}"
         self.gallery = gallery = QListWidget(viewMode=QListWidget.ViewMode.IconMode, wordWrap=True)
         gallery.setIconSize(QSize(_SIDE, _SIDE))
         gallery.setGridSize(QSize(_SIDE + 24, _SIDE + 56))

@@ -51,7 +51,9 @@ class DaysPage(Panel):
         self._steps = [
             self.button("Previous", partial(days.step, -1), Key.PREVIOUS_DENDRITE),
             self.button("Skip", partial(days.step, 1), Key.NEXT_DENDRITE),
-            self.button("Stack", self._switch_view, Key.STRIP, "Where the pointer is, and back"),
+            self.button(
+                "Stack", self._switch_view, Key.STRIP, "Show the stack at the pointer, or return"
+            ),
         ]
         self.row(*self._steps)
 
@@ -62,9 +64,7 @@ class DaysPage(Panel):
         self._answers = [
             self.button("Present", days.answer_present, Key.ACCEPT, "Or click where it is"),
             self.button("Absent", days.answer_absent, Key.REJECT),
-            self.button(
-                "Not a spine", days.answer_false, tip="Reject the mark that raised the question"
-            ),
+            self.button("Not a spine", days.answer_false, tip="Reject the mark on the other day"),
             self.button("Later", days.skip_question, Key.NEXT_POINT),
         ]
         self.row(*self._answers[:2])
@@ -145,7 +145,7 @@ class DaysPage(Panel):
         if shown is None or not self.days.is_shown:
             return "Show all days"
         if shown.untraced:
-            step = "Carry it to the other days"
+            step = "Copy it to the other days"
         else:
             step = "Next dendrite" if shown.is_accepted else "Accept all as shown"
         return f"{step} ({Key.ACCEPT_AND_GO_ON.label})"

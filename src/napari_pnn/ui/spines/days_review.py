@@ -164,7 +164,7 @@ class DaysReview(ReviewView):
             self._seeing.show_marks(True)
         elif shown.untraced:
             study, dendrite = self._workspace.study, self._editor.current
-            self._workspace.run("Carrying the dendrite", carry_dendrite, study, dendrite)
+            self._workspace.run("Copying the dendrite", carry_dendrite, study, dendrite)
         elif not shown.is_accepted:
             self._seen_parts.add(self.part)
             unseen = [n for n in range(len(self.parts)) if n not in self._seen_parts]

@@ -21,10 +21,10 @@ from napari_pnn.workflows.spines.strips import dendrites_to_review
 class SpineReviewPage(ReviewPage):
     def build_detect(self) -> None:
         super().build_detect()
-        tip = "Bumps that the image cannot tell from the shaft. It holds for the whole study"
+        tip = "Spines above or below the shaft, not resolved from it. Applies to the whole study"
         self._over_shaft = self.switch("Count over the shaft", False, self._count_over, tip)
         tip = (
-            "For Golgi stains. It is recognised from the image; a change holds for the whole study"
+            "For Golgi stains. It is recognised from the image; a change applies to the whole study"
         )
         self._dark = self.switch("Dark on light", False, self._set_dark, tip)
         self.row(self._over_shaft, self._dark)
@@ -42,12 +42,12 @@ class SpineReviewPage(ReviewPage):
                 self.button("Previous", lambda: strips.step(-1), Key.PREVIOUS_DENDRITE),
                 self.button("Skip", lambda: strips.step(1), Key.NEXT_DENDRITE),
             )
-            tip = "It is an axon, say, and is left out with its length"
+            tip = "For example an axon. Its length and its spines are not counted"
             self._reject_dendrite = self.button(
                 "Reject dendrite", strips.reject_dendrite, Key.REJECT_DENDRITE, tip
             )
             reopen = self.main_window.part(DendriteEditor).toggle_complete
-            self._reopen = self.button("Reopen", reopen, tip="It is not complete after all")
+            self._reopen = self.button("Reopen", reopen, tip="Mark this dendrite incomplete again")
             self.row(self._reject_dendrite, self._reopen)
         super().build_views()
 

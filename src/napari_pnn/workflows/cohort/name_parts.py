@@ -78,7 +78,7 @@ def assign_from_folders(study: Study, levels: Sequence[str]) -> Outcome:
     """Say anew what each level of folders is. One step of undo."""
     images, before = study.images(), study.settings.levels or USUAL_LEVELS
     settled = settle_levels(study.image_folder, images, levels, can_ask=False) or []
-    with study.history.edit("Say what the folders are", ActionKind.SETUP) as edit:
+    with study.history.edit("Read animals from folders", ActionKind.SETUP) as edit:
         edit.set(levels=settled)
         for image in images:
             store_columns(edit, with_levels(_without_levels(image, before), settled))

@@ -68,12 +68,12 @@ def _verdict(log: pd.DataFrame) -> Iterator[Paragraph]:
     else:
         yield Paragraph(
             f"Of {edits:,} edits by hand, {blind:,} were made blind to file, animal and group, "
-            f"and {edits - blind:,} with them in view.",
+            f"and {edits - blind:,} unblinded.",
             is_warning=blind < edits,
         )
     if not rules.empty:
         yield Paragraph(
-            "After counting had begun, study-wide settings were changed with the groups in view: "
+            "After counting had begun, study-wide settings were changed unblinded: "
             f"{some_of(list(rules.unique()))}.",
             is_warning=True,
         )

@@ -133,7 +133,9 @@ def _hold_back(
 def _obstacle(images: Sequence[ReviewedImage], seen: Collection[str]) -> str:
     complete = _complete_labels(images)
     if not any(each.has_complete_part for each in images):
-        return "No image, dendrite or region is marked complete, so false alarms cannot be counted."
+        return (
+            "No image, dendrite or region is marked complete, so false positives cannot be counted."
+        )
     if complete < ENOUGH_LABELS:
         return f"A test needs {ENOUGH_LABELS} points in complete parts, and there are {complete}."
     if len({each.place for each in images}) == 1:
@@ -141,7 +143,7 @@ def _obstacle(images: Sequence[ReviewedImage], seen: Collection[str]) -> str:
     known_places = {each.place for each in images if each.key in seen}
     if _complete_labels([e for e in images if e.place not in known_places]) < ENOUGH_LABELS:
         return "The model has been trained on nearly all complete parts. Complete a new image."
-    return "Holding back the complete parts would leave too little to train on. Review more images."
+    return "Holding out the complete parts would leave too little to train on. Review more images."
 
 
 def _accepted(images: Sequence[ReviewedImage]) -> int:

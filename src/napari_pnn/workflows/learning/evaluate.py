@@ -69,7 +69,7 @@ class Evaluation:
         known = pooled([matching.where_known for matching in self.matchings.values()])
         lines = [
             f"“{self.model}” at threshold {self.threshold:.2f}; "
-            f"a hit lies within {self.reach.radius_um:g} µm of its label."
+            f"the matching distance is {self.reach.radius_um:g} µm."
         ]
         if complete := self.figures:
             images = counted(sum(each.has_complete_part for each in self.matchings), "image")
@@ -180,4 +180,8 @@ def model_filters(
 
 
 def _position_error(result: Figures) -> str:
-    return "no hits" if isnan(result.error_um) else f"position error {result.error_um:.2f} µm"
+    return (
+        "no true positives"
+        if isnan(result.error_um)
+        else f"position error {result.error_um:.2f} µm"
+    )

@@ -114,10 +114,10 @@ def learn_rule(
     apply_learning(study, learning)
     lines = [learning.summary, _verdict(learning)]
     if learning.is_better and any(is_due(study, image, role) for image in study.images()):
-        lines += ["Detect, so that it reaches every image."]
+        lines += ["Detect again to apply it to every image."]
     if learning.never_proposed:
         missed = counted(learning.never_proposed, f"accepted {noun_of(study.kind, role)}")
-        lines += [f"The network has no proposal at {missed}; only fine-tuning can find such ones."]
+        lines += [f"The network has no proposal at {missed}; only fine-tuning can find those."]
     if out is not None:
         lines += [save_copy(study, folder, card_in_use(study, role), out)]
     return Learned(" ".join(lines), problems, learning=learning)
@@ -161,7 +161,9 @@ def apply_learning(study: Study, learning: Learning) -> None:
     """One step of undo for the whole study. A rule that is no longer better is dropped."""
     if changes_rule(study, learning):
         decisions = counted(learning.decisions, "decision")
-        action = f"Learn a rule from {decisions}" if learning.is_better else "Drop the learned rule"
+        action = (
+            f"Learn a rule from {decisions}" if learning.is_better else "Remove the learned rule"
+        )
         _set_rule(study, learning.role, learning.rule.learned, action)
 
 
@@ -174,7 +176,7 @@ def learn_while_reviewing(study: Study, learns: bool) -> None:
 
 def drop_rule(study: Study, role: Role = Role.PRIMARY) -> None:
     own = read_card(find_model(None, study, role)).learned
-    _set_rule(study, role, own, "Drop the learned rule")
+    _set_rule(study, role, own, "Remove the learned rule")
 
 
 def _set_rule(study: Study, role: Role, weights: Sequence[float], action: str) -> None:

@@ -136,7 +136,7 @@ def teach(
     new = train(start, images, recipe, device=device, on_loss=note_loss, progress=training)
     if not is_untrained:
         new = tempered(start, new, sum(each.decisions for each in used))
-    # Tuning on the held-back images would give the new model a head start on them.
+    # Tuning on the held-out images would give the new model a head start on them.
     new_rule = replace(old_rule, learned=())
     tuning = track(used, part(progress, 0.85, 0.92), "Tuning the threshold")
     threshold = tuned_threshold(
@@ -163,7 +163,7 @@ def teach(
     with tempfile.TemporaryDirectory() as scratch:
         save_model(new, Path(scratch, "model"))
         folder = keep_model(study, Path(scratch, "model"))
-    summary = f"“{name}” was trained on {_extent(used)}"
+    summary = f"“{name}” was fine-tuned on {_extent(used)}"
     if len(used) < len(parts.training):
         summary += f", the most corrected of {len(parts.training)}"
     summary += f". {_verdict(comparison, parts, noun)}"
@@ -240,7 +240,7 @@ def _verdict(result: Comparison | None, parts: Split, noun: str) -> str:
         return f"It could not be tested, so the old model stays. {parts.obstacle}"
     source = "of other animals" if result.is_by_animal else "(not known to be of other animals)"
     test = (
-        f"On {counted(result.labels, noun)} in {counted(result.images, 'held-back image')} "
+        f"On {counted(result.labels, noun)} in {counted(result.images, 'held-out image')} "
         f"{source}, F1 went from {result.old.f1:.2f} to {result.new.f1:.2f}: "
         f"{counted(result.corrected, 'error')} corrected, {result.introduced:,} new."
     )

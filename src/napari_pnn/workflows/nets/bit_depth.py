@@ -32,7 +32,7 @@ def full_scales(study: Study, images: Sequence[Image], progress: Progress = sile
         peaks = _peaks(study, [image for image in alike if not stated_scale(image)], progress)
         if found := shared_scales(alike, {number: usual for number, (usual, _) in peaks.items()}):
             settled |= found
-            study.record_fact(_FACT, settled, "Settle the bit depth")
+            study.record_fact(_FACT, settled, "Set the bit depth")
     # Where no file could be read, measuring will fail with the cause.
     return [stated_scale(image, bits) or settled.get(image.dtype, 1.0) for image in images]
 

@@ -106,13 +106,15 @@ class Classification:
             return f"The structure of nets differs between {pair}, at equal brightness and noise."
         verdict = f"There is no evidence that the structure of nets differs between {pair}."
         if self.p_values[HND] < ALPHA:
-            verdict += " The paper's method separates them, but brightness or noise may do that."
+            verdict += (
+                " The paper's method separates them, but brightness or noise may be the cause."
+            )
         return verdict
 
     def tables(self) -> dict[str, tuple[str, pd.DataFrame]]:
         """By title, each with its caption."""
-        labellings = f"{'all' if self.is_exact else 'a sample of'} {self.labellings} labellings"
-        about_p = f" Each p is from {labellings}, and allows for choosing the best L."
+        labellings = f"{'all' if self.is_exact else 'a sample of'} {self.labellings} permutations"
+        about_p = f" Each p is from {labellings}, and is corrected for choosing the best L."
         share = f"the percentage of repeats in which it was classified as {self.groups[1]}."
         tables = {
             "Accuracy": (
@@ -300,7 +302,7 @@ def protocol_of(
 def why_not_classified(nets: pd.DataFrame, groups: Sequence[str] | None) -> str:
     """Empty if they can be. A pair of groups is never picked for the user."""
     if nets.empty:
-        return "Animals were not classified, as that takes accepted nets whose mesh is resolved."
+        return "Animals were not classified, as that needs accepted nets whose mesh is resolved."
     names = group_names(nets)
     if groups is None and len(names) > 2:
         return (
@@ -309,7 +311,7 @@ def why_not_classified(nets: pd.DataFrame, groups: Sequence[str] | None) -> str:
         )
     if groups is None and len(names) < 2:
         there = f"only {names[0]}." if names else "none. Name them in the Study dock."
-        return f"Animals were not classified: that takes two groups, and there is {there}"
+        return f"Animals were not classified: that needs two groups, and there is {there}"
     groups = groups or names
     in_group = named(nets).groupby("group")["animal"].nunique()
     counts = [int(in_group.get(group, 0)) for group in groups]
@@ -317,7 +319,7 @@ def why_not_classified(nets: pd.DataFrame, groups: Sequence[str] | None) -> str:
     if min(counts) < FEWEST_ANIMALS:
         return (
             f"There are too few animals to classify: {have}. Each group needs at least "
-            f"{FEWEST_ANIMALS} (one to test, one to tune on, one to learn from), and 4 before "
+            f"{FEWEST_ANIMALS} (one to test, one to tune on, one to train on), and 4 before "
             f"the result can reach p < {ALPHA}. More nets from the same animals do not help."
         )
     if sum(counts) > MOST_ANIMALS:
@@ -356,7 +358,7 @@ def classification_methods(result: Classification, s: ClassifierSettings) -> Ite
         )
         yield (
             "The best balanced accuracy over L in the first repeat was compared with that of "
-            f"{shuffles} labellings of the animals."
+            f"{shuffles} permutations of the animals' groups."
         )
     if result.further_calls:
         groups = listed(dict.fromkeys(call["group"] for call in result.further_calls))
@@ -412,8 +414,9 @@ def _warnings(
         )
     if most_nets:
         warnings.append(
-            "One group has many more nets per animal. So that this cannot pass for a difference, "
-            f"at most {most_nets} of each animal's nets, drawn at random, were classified."
+            "One group has many more nets per animal. So that this cannot be mistaken for a "
+            f"difference, at most {most_nets} of each animal's nets, drawn at random, were "
+            "classified."
         )
     if settings.bag_of_counts:
         warnings.append(

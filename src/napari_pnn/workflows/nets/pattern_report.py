@@ -67,7 +67,7 @@ def count_sections(exploration: Exploration, *, progress: Progress = silent) -> 
     """Silhouette and stability for each number of patterns."""
     title, current = "The number of patterns", exploration.clustering.count
     if not (scores := score_pattern_counts(exploration, progress=progress)):
-        return [Section(title, [Paragraph("Judging it takes at least 8 nets that differ.")])]
+        return [Section(title, [Paragraph("Evaluating it needs at least 8 nets that differ.")])]
     best = pattern_count.best_supported(scores)
     verdict = (
         f"Of the stable numbers of patterns, {best} has the highest silhouette."
@@ -127,8 +127,8 @@ def _mesh_table(exploration: Exploration) -> Table:
 def _map_section(study: Study, exploration: Exploration) -> Section:
     places = map_nets(study, exploration)
     caption = (
-        "Each dot is a net, placed by t-SNE so that nets with a like HND lie together. "
-        "The axes, and distances between far groups of dots, mean nothing."
+        "Each dot is a net, placed by t-SNE so that nets with a similar HND lie together. "
+        "The axes, and distances between clusters, mean nothing."
     )
     if len(places) > embedding.MOST_FITTED:
         caption += (

@@ -103,7 +103,7 @@ def _classification_section(result: Classification) -> Section:
     )
     about_accuracy = (
         "Each animal is classified by a model that has never seen it. Black lines span the "
-        "repeats, which differ only in how k-means starts: they are no confidence interval."
+        "repeats, which differ only in how k-means starts: they are not a confidence interval."
     )
     blocks += [
         Plot(accuracy.name, about_accuracy, accuracy_plot(scores, result.animals)),

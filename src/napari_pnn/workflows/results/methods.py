@@ -55,7 +55,7 @@ def _detection(study: Study, role: Role, noun: str) -> Iterator[str]:
     )
     if study.kind is Kind.SPINES:
         verb = "counted" if rule.over_shaft else "not counted"
-        yield f"Spines that the image could not tell from the shaft beneath them were {verb}."
+        yield f"Spines that lay over the shaft and were not resolved from it were {verb}."
 
 
 def _review(study: Study, role: Role, noun: str) -> Iterator[str]:
@@ -64,7 +64,7 @@ def _review(study: Study, role: Role, noun: str) -> Iterator[str]:
     origins = Counter(point.origin for point in accepted if not point.unreviewed)
     counts = {
         "proposals were accepted": origins[Origin.MODEL],
-        "were accepted without being looked at": sum(point.unreviewed for point in accepted),
+        "were accepted without review": sum(point.unreviewed for point in accepted),
         "were rejected": sum(point.status == Status.REJECTED for point in points),
         "were added by hand": origins[Origin.MANUAL],
         "were imported": origins[Origin.IMPORTED],

@@ -89,7 +89,9 @@ def typical_pictures(
         return []
     shown = _range(np.concatenate([one.pixels.ravel() for one in examples]))
     item, label = result.measure.item, result.measure.label
-    ranges = "All have one display range" if shares_brightness else "Each has its own display range"
+    ranges = (
+        "All have the same display range" if shares_brightness else "Each has its own display range"
+    )
     caption = f"{label}: the {item} that is closest to each group's mean. {ranges}."
     return [Plot(f"typical {item}s", caption, figures.pictures(examples, shown))]
 

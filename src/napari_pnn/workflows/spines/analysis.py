@@ -178,7 +178,7 @@ def _gaps(study: Study, tables: SpineTables) -> list[str]:
         (
             is_bare.sum(),
             len(dendrites),
-            "dendrites were traced automatically in a complete image and bear no spines, so they "
+            "dendrites were traced automatically in a complete image and have no spines, so they "
             "are left out of the reviewed density: mark any that is a real dendrite complete",
         ),
         (
@@ -204,7 +204,7 @@ def _gaps(study: Study, tables: SpineTables) -> list[str]:
         (
             tables.spines["dendrite"].isna().sum(),
             len(tables.spines),
-            "points lie on no dendrite, and are set apart",
+            "points lie on no dendrite, and are not counted",
         ),
     ]
     return [f"{some:,} of {total:,} {what}." for some, total, what in cases if some]

@@ -108,7 +108,7 @@ def join_dendrites(
     The whole is complete only if both were, and no gap had to be traced.
     """
     if dendrite.id == other.id or dendrite.image_id != other.image_id:
-        raise InputError("Joining takes two different dendrites of one image.")
+        raise InputError("Joining needs two different dendrites of one image.")
     (layout, dendrite), (_, other) = as_stored(study, dendrite), as_stored(study, other)
     image = layout.image
 

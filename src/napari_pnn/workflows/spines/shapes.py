@@ -146,7 +146,7 @@ def shape_methods(study: Study, spines: pd.DataFrame) -> list[str]:
     if spines.empty:
         return []
     rules, total = study.settings_for(TypeRules), len(spines)
-    refitted = f", refitted to {rules.types_learned_from} spines typed by a person"
+    refitted = f", refitted to {rules.types_learned_from} spines classified by a person"
     ways = {
         TypeMethod.CLASSIFIER: "a logistic regression on their proportions"
         + refitted * bool(rules.type_weights),

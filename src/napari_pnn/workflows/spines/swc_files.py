@@ -72,7 +72,7 @@ def import_swc(
         add_dendrites(study, edit, image, (as_legs(path, image) for path in new), Origin.IMPORTED)
     skipped = {
         "nodes outside the image": outside,
-        f"twigs under {_LONGEST_SPINE_UM:g} µm": len(pieces) - len(long),
+        f"branches under {_LONGEST_SPINE_UM:g} µm": len(pieces) - len(long),
         "dendrites that were there already": len(long) - len(new),
     }
     notes = "".join(f" Skipped {what}: {count:,}." for what, count in skipped.items() if count)

@@ -140,7 +140,7 @@ class ShapesPage(Panel):
             "0 sets it automatically"
         )
         self.threshold.valueChanged.connect(self._set_threshold)
-        self._positive = QLabel("Positive if")
+        self._positive = QLabel("Positive from")
         self.row(self._positive, self.channel, self.threshold)
 
     def set_active(self, is_active: bool) -> None:
@@ -208,7 +208,7 @@ class ShapesPage(Panel):
             with signals_blocked(self.threshold):
                 self.threshold.setDecimals(1 if shapes.thresholds[name] >= 10 else 4)
                 self.threshold.setValue(shapes.thresholds[name])
-                self._positive.setText("Positive if" if is_set else "Positive (auto)")
+                self._positive.setText("Positive from" if is_set else "Positive (auto)")
             if isinstance(self.view, TypePlots) and self.view.channel != name:
                 self.view.channel = name
                 self.view.refresh()

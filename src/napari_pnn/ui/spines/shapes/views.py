@@ -231,7 +231,7 @@ class TypeGallery(ShapeView):
         column = QVBoxLayout(self)
         column.setSpacing(2)
         how_to = (
-            "The least typical come first. Click the odd ones, then press the key of their true "
+            "The least typical come first. Click the wrong ones, then press the key of their true "
             "type. Right-click shows a spine in its image."
         )
         column.addWidget(text(how_to))

@@ -71,9 +71,9 @@ def _agreement_in_words(tables: _Tables) -> str:
         return ""
     (row,) = tables["rater_agreement"].to_dict("records")
     if not row["nets"]:
-        return "Agreement between raters takes two who have rated the same nets."
+        return "Agreement between raters needs two who have rated the same nets."
     if pd.isna(row["alpha"]):
-        return "All ratings are the same, so agreement cannot be told from chance."
+        return "All ratings are the same, so agreement cannot be distinguished from chance."
     return (
         f"Their agreement is α = {number(row['alpha'])} (Krippendorff's, ordinal; 95% interval "
         f"{number(row['low'])} to {number(row['high'])}). 0 is chance and 1 is full agreement; "
@@ -100,7 +100,7 @@ def _tables(prefix: str, tables: _Tables) -> Iterator[Block]:
     makeup = tables["pattern_makeup"]
     cells = [f"{row.nets} ({row.share:.0%})" for row in makeup.itertuples()]
     wide = _by_pattern(makeup.assign(cell=cells), "group")
-    yield table("pattern_makeup", "Each pattern's make-up by group, of the nets shown", wide)
+    yield table("pattern_makeup", "Each pattern's composition by group, of the nets shown", wide)
     for name, caption in _CAPTIONS.items():
         if name in tables:
             yield table(name, caption)

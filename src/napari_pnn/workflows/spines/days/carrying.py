@@ -43,7 +43,7 @@ def carry_dendrite(study: Study, dendrite: Dendrite, *, progress: Progress = sil
         day: _centred(load_stack(study, site.images[day]), site.images[day], lines[day])
         for day in track(list(lines), part(progress, 0.7, 1), "Tracing")
     }
-    with study.history.edit("Carry a dendrite to the other days") as edit:
+    with study.history.edit("Copy a dendrite to the other days") as edit:
         edit.update(dendrite, status=Status.ACCEPTED)
         for day, path in paths.items():
             image = site.images[day]
@@ -57,7 +57,7 @@ def carry_dendrite(study: Study, dendrite: Dendrite, *, progress: Progress = sil
                 complete=False,
             )
             edit.insert(copy)
-    return Outcome(f"Carried dendrite {dendrite.number} to {counted(len(paths), 'other day')}.")
+    return Outcome(f"Copied dendrite {dendrite.number} to {counted(len(paths), 'other day')}.")
 
 
 def carried_line(

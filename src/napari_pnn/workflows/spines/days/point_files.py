@@ -45,7 +45,7 @@ def track_files(
         for i in inspect_images(Path(f), str(f), options, problems)
     ]
     if problems or len(images) < 2:
-        raise InputError(some_of(problems) or f"{files[0]}: tracking takes two images or more")
+        raise InputError(some_of(problems) or f"{files[0]}: tracking needs two images or more")
     require_z_step(images)
     table = read_table(path, lambda keys: not keys.isdisjoint(IMAGE_KEYS), "image, z, y and x")
     read = read_label_file(path, Choices(units=units, first_plane=first_plane))

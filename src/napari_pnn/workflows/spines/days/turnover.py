@@ -185,7 +185,7 @@ def turnover_gaps(tables: TurnoverTables) -> list[str]:
     """What is missing or unchecked."""
     cases = {
         "not_reviewed": "Spines left out, as one of the two days is not complete there: {:,}.",
-        "unchecked": "Gains and losses that nobody has checked: {:,}. A missed spine passes for "
+        "unchecked": "Gains and losses that nobody has checked: {:,}. A missed spine counts as "
         "both, so check them on the Days page.",
     }
     totals = tables.turnover[list(cases)].sum()
