@@ -103,7 +103,7 @@ class TeachPage(Panel):
         self._state = self.label()
         self.learning = LearningBar(self)
         self.row(self.learning)
-        tip = "Update the scores at the next image if the learned rule agrees better, unless blind"
+        tip = "Update the scores when you go to another image, if the learned rule agrees better"
         self._learns = self.switch("Learn while I review", True, self._set_learning, tip)
         self._drop = self.button("Remove the rule", self._drop_rule, tip="Use the model alone")
         self.row(self._learns, self._drop)

@@ -42,7 +42,7 @@ class SpineReviewPage(ReviewPage):
                 self.button("Previous", lambda: strips.step(-1), Key.PREVIOUS_DENDRITE),
                 self.button("Skip", lambda: strips.step(1), Key.NEXT_DENDRITE),
             )
-            tip = "For example an axon. Its length and its spines are not counted"
+            tip = "For example an axon. It is deleted, so its length is not counted"
             self._reject_dendrite = self.button(
                 "Reject dendrite", strips.reject_dendrite, Key.REJECT_DENDRITE, tip
             )

@@ -209,9 +209,9 @@ def net_methods(study: Study, tables: NetTables) -> list[str]:
     plane = {None: "a single plane", "max": "a maximum projection", "mean": "a mean projection"}
     sentences = [
         f"Nets were measured on {plane[s.projection]}, on a scale of 0–255 set by the bit depth.",
-        "Net intensity was the mean of the stained pixels in a net's outline. Its background was "
-        f"the robust mean of a ring {RING_UM[0]:g}–{RING_UM[1]:g} µm from its centre, without "
-        "other nets or glass.",
+        "Net intensity was the mean of the stained pixels in a net's outline, with and without "
+        f"subtracting the background: the robust mean of a ring {RING_UM[0]:g}–{RING_UM[1]:g} µm "
+        "from its centre, without other nets or glass.",
     ]
     if study.kind is Kind.NETS:
         sentences.insert(0, f"We measured {counted(len(tables.nets), 'cropped net')}.")
