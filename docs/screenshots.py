@@ -75,6 +75,13 @@ def learning(w, out):
     page.grab().copy(0, 0, page.width(), 420).save(str(out / "teach.png"))
 
 
+def results(w, out):
+    w.click((SPINES, "Results"), "Analyse")
+    w.settle()
+    page = w.panel((SPINES, "Results"))
+    page.grab().copy(0, 0, page.width(), page.warnings.y()).save(str(out / "results.png"))
+
+
 def exchange(w, out):
     (labels,) = w.workspace.study.folder.parent.glob("images/spines/*labels.csv")
     ImportDialog(w.workspace, labels).open()
@@ -177,6 +184,7 @@ def main(scratch, out):
     for study, tour in [
         (demo.spines, spines),
         (demo.spines, shapes),
+        (demo.spines, results),
         (demo.spines, exchange),
         (demo.spines, learning),
         (demo.cortex, cortex),
