@@ -70,7 +70,7 @@ def test_the_demo_is_overlaid_clustered_rated_by_two_and_unblinded(window, pick,
 
     w.click(RATING, "Unblind")
     w.answer("Cancel")
-    assert w.workspace.is_blind
+    assert w.workspace.is_rating_blind
     w.click(RATING, "Unblind")
     w.answer("Unblind")
     pick(tmp_path / "out")

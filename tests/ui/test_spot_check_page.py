@@ -17,7 +17,7 @@ def test_stretches_are_dealt_blind_corrected_undone_and_summed_up(window, tmp_pa
     page, known = w.panel(SPINES), w.workspace.image
     w.qtbot.waitUntil(lambda: page.checks is not None, timeout=120_000)
     w.click(SPINES, "Check more")
-    assert w.workspace.is_masked and w.workspace.image.id != known.id
+    assert w.workspace.is_counting_blind and w.workspace.image.id != known.id
     strips = page.strips
 
     def complete_stretch():

@@ -42,7 +42,7 @@ def open_docks(
     for path in dict.fromkeys(image_path(path) for path in paths if not is_study(path)):
         is_picture = path.suffix.lower() in (".png", ".jpg", ".jpeg")  # which napari reads itself
         viewer.open(path, plugin="napari" if is_picture else "napari-pnn")
-    if workspace.is_blind:
+    if workspace.is_rating_blind:
         main_window.show_dock(RATING)
     elif workspace.holds(Kind.NETS, Kind.FIELDS):
         main_window.show_dock(NETS)

@@ -64,10 +64,10 @@ def export_as(panel: Panel, format: str) -> None:
 
 
 def _is_refused(panel: Panel, verb: str) -> bool:
-    if panel.workspace.is_masked:
+    if panel.workspace.is_counting_blind:
         message = f"Nothing can be {verb} while you count blind, because files name their images."
         panel.workspace.tell(f"{message} End blind counting first.", is_error=True)
-    return panel.workspace.is_masked
+    return panel.workspace.is_counting_blind
 
 
 def _choose_format(panel: Panel, formats: list[str]) -> None:

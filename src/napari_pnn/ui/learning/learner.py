@@ -97,7 +97,7 @@ class Learner(QObject):
 
     def _apply_if_due(self) -> None:
         study = self._workspace.study
-        if study and study.settings.learn_while_reviewing and not self._workspace.is_blind:
+        if study and study.settings.learn_while_reviewing and not self._workspace.is_rating_blind:
             for role in filter(self.can_apply, Role):
                 new = self.latest[role].decisions - self._decisions_at_last_change[role]
                 if new >= _NEW_DECISIONS:

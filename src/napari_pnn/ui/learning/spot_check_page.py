@@ -107,7 +107,7 @@ class SpotCheckPage(Panel):
 
     def refresh(self) -> None:
         self._images.refresh()
-        if not self.workspace.is_masked:
+        if not self.workspace.is_counting_blind:
             self._queue = []
         self._show_state()
         self._soon.start()  # It may turn to another image, which a refresh must not.
@@ -124,9 +124,9 @@ class SpotCheckPage(Panel):
         def start(checks: SpotChecks) -> None:
             if not self._is_active:
                 return
-            known = None if self.workspace.is_masked else self.workspace.image
+            known = None if self.workspace.is_counting_blind else self.workspace.image
             with self.workspace.editing() as study:
-                if not self.workspace.is_masked:
+                if not self.workspace.is_counting_blind:
                     set_counting_blind(study, True, on_screen=known)
             # Not first the image whose name the user has just read.
             others = (unit for unit in checks.queue if not known or unit.image_id != known.id)
@@ -185,16 +185,19 @@ class SpotCheckPage(Panel):
             self.summary.setText(checks.summary if checks else "")
         for widget in self._while_checking:
             widget.setVisible(is_checking)
-        has_results, is_masked = bool(checks and not is_checking), self.workspace.is_masked
+        has_results, is_counting_blind = (
+            bool(checks and not is_checking),
+            self.workspace.is_counting_blind,
+        )
         self._purpose.setVisible(not checks)
         self._start.setText("Check more, blind" if checks else "Start checking, blind")
         self._start.setVisible(not is_checking and not (checks and not checks.queue))
         self._back.setVisible(not is_checking)
-        self._unblind.setVisible(has_results and is_masked)
+        self._unblind.setVisible(has_results and is_counting_blind)
         for widget in self._results:
-            widget.setVisible(has_results and not is_masked)
+            widget.setVisible(has_results and not is_counting_blind)
         # Hidden is not enough: while blind, no widget holds a name.
-        is_open = checks and has_results and not is_masked
+        is_open = checks and has_results and not is_counting_blind
         self.groups.show_rows(checks.groups_in_words if checks and is_open else pd.DataFrame())
         self.animals.show_rows(checks.animals_in_words if checks and is_open else pd.DataFrame())
         highlight(self._accept if is_checking else self._start, self)

@@ -77,8 +77,8 @@ class FieldReviewPage(ReviewPage):
                 return
             # A channel's name may tell the group.
             offers: dict[str, str | None] = {
-                f"Channel {n + 1}" if workspace.is_masked else name: str(n + 1)
-                if workspace.is_masked
+                f"Channel {n + 1}" if workspace.is_counting_blind else name: str(n + 1)
+                if workspace.is_counting_blind
                 else name
                 for n, name in enumerate(names)
                 if n != image.channel

@@ -123,7 +123,9 @@ class MeasurePage(Panel):
         means = [
             f"{k.removeprefix(MEAN)} {v:,.1f}" for k, v in values.items() if k.startswith(MEAN)
         ]
-        if len(means) > 1 and not self.workspace.is_masked:  # a channel's name may tell the group
+        if (
+            len(means) > 1 and not self.workspace.is_counting_blind
+        ):  # a channel's name may tell the group
             lines.append(f"Mean grey value: {', '.join(means)}")
         if current.mesh:
             lines += mesh.summary_lines(current.mesh)
@@ -197,7 +199,9 @@ class RegionBox(Panel):
         if study is None or image is None:
             return
         self.settings.refresh()
-        self._import.setEnabled(not self.workspace.is_masked)  # choosing a file shows its folder
+        self._import.setEnabled(
+            not self.workspace.is_counting_blind
+        )  # choosing a file shows its folder
         has_regions, has_surface = (
             bool(study.shapes(r, image)) for r in (regions.REGION, regions.SURFACE)
         )
@@ -215,7 +219,9 @@ class RegionBox(Panel):
 
         def arrived(table: pd.DataFrame) -> None:
             if self._counted is asked:
-                if self.workspace.is_masked:  # A name from Fiji may well hold that of the file.
+                if (
+                    self.workspace.is_counting_blind
+                ):  # A name from Fiji may well hold that of the file.
                     table["region"] = [f"{regions.UNNAMED} {number + 1}" for number in table.index]
                 self.table.show_rows(table[list(_REGION_COLUMNS)].rename(columns=_REGION_COLUMNS))
 
@@ -230,7 +236,7 @@ class RegionBox(Panel):
             with self.workspace.editing() as study:
                 regions.rename_regions(study, shapes, name)
 
-        used = [] if self.workspace.is_masked else study.shapes(regions.REGION)
+        used = [] if self.workspace.is_counting_blind else study.shapes(regions.REGION)
         names = dict.fromkeys(shape.name for shape in reversed(used) if shape.name)
         ask_text(self.workspace.window, "Which region is this?", list(names) or [""], rename)
 

@@ -59,7 +59,7 @@ class RegionLayer(ShapeLayer):
 
     def caption(self, shape: Shape) -> str:
         # A name from Fiji may well hold that of the file.
-        return "" if self._workspace.is_masked else shape.name
+        return "" if self._workspace.is_counting_blind else shape.name
 
 
 class NetShapeLayer(ShapeLayer):

@@ -158,7 +158,7 @@ class LobbyPanel(_Lobby):
 
     def refresh(self) -> None:
         super().refresh()
-        self._reveal.setVisible(self.workspace.is_blind)
+        self._reveal.setVisible(self.workspace.is_rating_blind)
 
     def _save_round(self) -> None:
         if path := self.ask_where_to_save("Save the round", f"nets-to-rate{SUFFIX}"):

@@ -76,7 +76,7 @@ class RatingView(QObject):
 
     def _follow(self) -> None:
         workspace, viewer = self._workspace, self._workspace.viewer
-        if not workspace.is_blind or workspace.study is not self._study:
+        if not workspace.is_rating_blind or workspace.study is not self._study:
             self.rater = None
         wanted = (self.rater.id, self.position) if self.rater else None
         intact = all(layer in viewer.layers for layer in self._layers)

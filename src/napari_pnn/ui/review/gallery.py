@@ -101,7 +101,7 @@ class Gallery(ReviewView):
         # Turning blind cancels the job. A rule that is learned on the way waits for the next crops.
         rule = study.rule(role)
         threshold = None if rule.learned else rule.threshold
-        wanted = study.file, role, rule.model, threshold, self._workspace.is_masked
+        wanted = study.file, role, rule.model, threshold, self._workspace.is_counting_blind
         revision = study.history.revision
         may_have_more = self._crops and not self._page_now() and revision != self._asked_at
         if wanted != self._asked or may_have_more:

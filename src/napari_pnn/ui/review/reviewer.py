@@ -210,7 +210,7 @@ class Reviewer:
         self, move: Callable[[History, int | None], Step | None], did: str, none: str
     ) -> None:
         workspace, view = self._workspace, self.view
-        if workspace.study is None or workspace.is_blind:
+        if workspace.study is None or workspace.is_rating_blind:
             return
         step, image_id = None, workspace.image.id if workspace.image else None
         with workspace.editing() as study:

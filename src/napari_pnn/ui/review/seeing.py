@@ -140,7 +140,7 @@ class Seeing(QObject):
             self._show_points_of_all_planes(image, is_projected)
             wanted = {image.stained(self._points.role).channel, image.channel}
             if self.shows_channels or is_projected or self._points.role == Role.CELL:
-                read = partial(_read, study.file_of(image), image, workspace.is_masked)
+                read = partial(_read, study.file_of(image), image, workspace.is_counting_blind)
                 channels = None if self.shows_channels else wanted
                 self._load = self._reader.submit(read, channels, is_projected)
                 self._load.add_done_callback(lambda _: self._arrived.emit())

@@ -62,13 +62,13 @@ class Tagger(QObject):
         def exclude(reason: str) -> None:
             with self._workspace.editing(only_points=True) as study:
                 tags.exclude_points(study, points, reason)
-                if not self._workspace.is_masked or reason in _REASONS:
+                if not self._workspace.is_counting_blind or reason in _REASONS:
                     self._reasons = list(dict.fromkeys([reason, *self._reasons]))
 
         if not all(point.excluded for point in points):
             noun = self._main_window.part(PointLayer).subject.noun
             question = f"Why exclude {counted(len(points), noun)}? Choose a reason, or type one."
-            reasons = _REASONS if self._workspace.is_masked else self._reasons
+            reasons = _REASONS if self._workspace.is_counting_blind else self._reasons
             ask_text(self._workspace.window, question, reasons, exclude)
         elif points:
             with self._workspace.editing(only_points=True) as study:
@@ -85,7 +85,7 @@ class Tagger(QObject):
 
     def note_on(self, point: Point) -> str:
         """Its tag, and why it is excluded. A typed reason could unblind."""
-        reason = "" if self._workspace.is_masked else f": {point.excluded}"
+        reason = "" if self._workspace.is_counting_blind else f": {point.excluded}"
         return ", ".join(filter(None, [point.tag, point.excluded and f"excluded{reason}"]))
 
     def _or_ask_to_select(self, points: list[Point]) -> list[Point]:

@@ -125,10 +125,12 @@ class Dock(QWidget):
         self.panel.refresh()
 
     def _wanted_panel(self) -> type[Panel]:
-        if self.workspace.is_blind:
+        if self.workspace.is_rating_blind:
             return self.blind_panel_type()
         wanted = self.panel_type()
-        return MaskedPanel if self.workspace.is_masked and not wanted.is_blind_safe else wanted
+        return (
+            MaskedPanel if self.workspace.is_counting_blind and not wanted.is_blind_safe else wanted
+        )
 
     def _refresh_points(self) -> None:
         # The layers hear of a change before the docks do, so the panel may be about to go.

@@ -38,7 +38,7 @@ class ImageBar(QWidget):
         place = images.index(image) + 1 if image else 0
         name = f"{place} of {len(images)}: {image.name.rpartition('/')[2]}" if image else "No image"
         self._name.setText(name)
-        self.blind.setChecked(self._workspace.is_masked)
+        self.blind.setChecked(self._workspace.is_counting_blind)
         self.previous.setEnabled(place > 1)
         self.next.setEnabled(place < len(images))
 

@@ -34,7 +34,7 @@ class Pages(Panel):
         self.refresh()
 
     def refresh(self) -> None:
-        masked = self.workspace.is_masked
+        masked = self.workspace.is_counting_blind
         if masked and not self.pages[self.tabs.currentIndex()].is_blind_safe:
             self.tabs.setCurrentIndex(0)
         for place, page in enumerate(self.pages):

@@ -38,8 +38,8 @@ class Workspace(QObject):
         self.study: Study | None = None
         self.images: list[Image] = []
         self.image: Image | None = None
-        self.is_blind = False  # rating: there are no images at all
-        self.is_masked = False  # counting blind: the images are shuffled and nameless
+        self.is_rating_blind = False  # there are no images at all
+        self.is_counting_blind = False  # the images are shuffled and nameless
         self.message, self.message_is_error, self.notice = "", False, ""
         self.touched_points: set[int] = set()
         self._revision = 0
@@ -48,7 +48,7 @@ class Workspace(QObject):
 
     @property
     def hides_identities(self) -> bool:
-        return self.is_blind or self.is_masked
+        return self.is_rating_blind or self.is_counting_blind
 
     def holds(self, *kinds: Kind) -> bool:
         return self.study is not None and self.study.kind in kinds
@@ -190,7 +190,7 @@ class Workspace(QObject):
             raise error
 
     def _masked(self, message: str) -> str:
-        if message and self.study and self.is_masked:
+        if message and self.study and self.is_counting_blind:
             return blind_counting.without_names(message, self.study)
         return message
 
@@ -198,24 +198,26 @@ class Workspace(QObject):
         if self.study is None:
             return
         self._revision = self.study.history.revision
-        before = self.is_blind, self.is_masked
-        self.is_blind, self.is_masked = (
+        before = self.is_rating_blind, self.is_counting_blind
+        self.is_rating_blind, self.is_counting_blind = (
             self.study.rounds.hide_study,
             self.study.settings.counting_blind,
         )
-        if self.is_blind:
+        if self.is_rating_blind:
             self.images = []
         else:
             self.images = (
-                blind_counting.stand_ins(self.study) if self.is_masked else self.study.images()
+                blind_counting.stand_ins(self.study)
+                if self.is_counting_blind
+                else self.study.images()
             )
         current = self.image and self.image.id
         self.image = next((image for image in self.images if image.id == current), None)
-        if self.is_masked != before[1]:
+        if self.is_counting_blind != before[1]:
             # Staying on the same pixels would tell which image goes with which code.
             first = blind_counting.first_to_do(self.images)
-            self.image = None if self.is_masked and first and first.id == current else first
-        if self.hides_identities and (self.is_blind, self.is_masked) != before:
+            self.image = None if self.is_counting_blind and first and first.id == current else first
+        if self.hides_identities and (self.is_rating_blind, self.is_counting_blind) != before:
             self.jobs.cancel()
             self.notice = ""
             self.tell("")

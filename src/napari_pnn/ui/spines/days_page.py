@@ -106,8 +106,8 @@ class DaysPage(Panel):
         self.refresh_points()
 
     def refresh_points(self) -> None:
-        days, is_masked = self.days, self.workspace.is_masked
-        can_declare = days.site is None and not is_masked
+        days, is_counting_blind = self.days, self.workspace.is_counting_blind
+        can_declare = days.site is None and not is_counting_blind
         count = len(self._of_this_animal()) if can_declare else 0
         self._declare.setText(f"This animal's {counted(count, 'image')} are days 0, 1, …")
         self._declare.setVisible(count > 1)
@@ -123,16 +123,18 @@ class DaysPage(Panel):
         self._close_ups.show_pictures(days.close_ups)
         for button in self._answers:
             button.setEnabled(days.question is not None)
-        self._export.setEnabled(not is_masked and any(one.site for one in self.workspace.images))
+        self._export.setEnabled(
+            not is_counting_blind and any(one.site for one in self.workspace.images)
+        )
         highlight(self._obvious_button(), self)
 
     def _describe(self) -> str:
         days, dendrite = self.days, self.main_window.part(DendriteEditor).current
         if days.site is None:
-            return "This image has no other days." if self.workspace.is_masked else _NO_SITE
+            return "This image has no other days." if self.workspace.is_counting_blind else _NO_SITE
         if dendrite is None:
             return "This image has no dendrite yet. Trace one on the Dendrites page, on any day."
-        site = "" if self.workspace.is_masked else f"Site {days.site.name}, "
+        site = "" if self.workspace.is_counting_blind else f"Site {days.site.name}, "
         part = f", part {days.part + 1} of {len(days.parts)}" * bool(days.shown and days.parts[1:])
         traced = len(days.shown.days) if days.shown else "…"
         return (

@@ -123,7 +123,11 @@ class DaysReview(ReviewView):
     def day_name(self, day: int) -> str:
         """While blind, only its place in the series: a schedule could give a group away."""
         assert self.site is not None
-        return f"Visit {day + 1}" if self._workspace.is_masked else f"Day {self.site.days[day]:g}"
+        return (
+            f"Visit {day + 1}"
+            if self._workspace.is_counting_blind
+            else f"Day {self.site.days[day]:g}"
+        )
 
     def set_active(self, is_active: bool) -> None:
         self._is_active = self._is_wanted = is_active

@@ -90,7 +90,9 @@ class DendritesPage(Panel):
         for button in (self._new, self._propose, self._soma):
             button.setEnabled(self.workspace.image is not None)
         for button in self._files:  # a file dialog would show the folders of the groups
-            button.setEnabled(self.workspace.image is not None and not self.workspace.is_masked)
+            button.setEnabled(
+                self.workspace.image is not None and not self.workspace.is_counting_blind
+            )
         self.refresh_points()
 
     def refresh_points(self) -> None:
@@ -139,18 +141,18 @@ class DendritesPage(Panel):
 
     def _labels_of(self, dendrite: Dendrite) -> dict[str, str]:
         """A typed label could unblind."""
-        if not self.workspace.is_masked:
+        if not self.workspace.is_counting_blind:
             return dendrite.labels
         label = dendrite.labels.get(COMPARTMENT)
         return {COMPARTMENT: label} if label in COMPARTMENTS else {}
 
     def _offer_labels(self) -> None:
-        study, current, is_masked = (
+        study, current, is_counting_blind = (
             self.workspace.study,
             self._editor.current,
-            self.workspace.is_masked,
+            self.workspace.is_counting_blind,
         )
-        column = self._column = COMPARTMENT if is_masked else self._column
+        column = self._column = COMPARTMENT if is_counting_blind else self._column
         used = list(map(self._labels_of, study.records(Dendrite))) if study else []
         columns = [COMPARTMENT, *(name for labels in used for name in labels), column]
         labels = [_NO_LABEL, *(COMPARTMENTS if column == COMPARTMENT else ())]
@@ -158,7 +160,7 @@ class DendritesPage(Panel):
         label = self._labels_of(current).get(column) if current else None
         for box, offers, chosen in ((self.columns, columns, column), (self.labels, labels, label)):
             box.clear()
-            box.addItems([*dict.fromkeys(offers), *[_OTHER] * (not is_masked)])
+            box.addItems([*dict.fromkeys(offers), *[_OTHER] * (not is_counting_blind)])
             box.setCurrentText(chosen or _NO_LABEL)
 
     def _on_column(self, name: str) -> None:

@@ -129,7 +129,7 @@ class SpineReviewPage(ReviewPage):
             set_contrast(study, is_dark_on_light)
 
     def _show_results(self) -> None:
-        if self.workspace.is_masked:
+        if self.workspace.is_counting_blind:
             self.workspace.tell("Results name the groups. Untick Blind to see them.")
         else:
             tabs = self.parent().tabs

@@ -129,7 +129,7 @@ class StudyPanel(StudyChooser):
         self.about.setText(f"{study.folder.name}: {census}." + f" {done:,} complete." * bool(done))
         self._go_on.setText("Go to spines" if study.kind is Kind.SPINES else "Go to nets")
         for button in self._naming:
-            button.setEnabled(not self.workspace.is_masked)
+            button.setEnabled(not self.workspace.is_counting_blind)
         self._images.refresh()
         self.table.refresh()
         self._offer_relinking()

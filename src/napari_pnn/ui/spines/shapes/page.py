@@ -187,7 +187,9 @@ class ShapesPage(Panel):
             cells["Positive"] = {True: "yes", False: "no", None: ""}[row.get(POSITIVE + channel)]
         notes = ["corrected by hand"] * row["shape_corrected"] + ["excluded"] * bool(point.excluded)
         for flag in row["flags"]:  # a channel's label may name the group
-            notes.append("saturated" if self.workspace.is_masked and "saturated" in flag else flag)
+            notes.append(
+                "saturated" if self.workspace.is_counting_blind and "saturated" in flag else flag
+            )
         return cells | {"Notes": "; ".join(notes)}
 
     def _fill_channels(self) -> None:
@@ -197,7 +199,7 @@ class ShapesPage(Panel):
         self.channel.clear()
         for number, name in enumerate(names, 1):
             self.channel.addItem(
-                f"Second channel {number}" if self.workspace.is_masked else name, name
+                f"Second channel {number}" if self.workspace.is_counting_blind else name, name
             )
         self.channel.setCurrentIndex(max(self.channel.findData(current), 0))
         for widget in (self._channels, self._positive, self.channel, self.threshold):
