@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import t
 
-from napari_pnn.stats.spot_checks import FEWEST_UNITS, dealing_order, estimate, in_sample
+from napari_pnn.stats.spot_checks import FEWEST_UNITS, checking_order, estimate, in_sample
 
 NAN = np.nan
 
@@ -52,7 +52,7 @@ def test_estimates_are_unbiased_covered_and_halved_as_promised():
 def test_all_that_is_dealt_is_sample_and_what_a_person_chose_is_not(seed):
     rng = np.random.default_rng(seed)
     stratum, rank = rng.permutation(np.repeat([0, 1, 2], [10, 40, 150])), rng.random(200)
-    order = dealing_order(stratum, rank)
+    order = checking_order(stratum, rank)
     is_checked = np.isin(np.arange(200), order[:41])
     assert (in_sample(stratum, rank, is_checked) == is_checked).all()
     assert np.bincount(stratum, is_checked) == pytest.approx([FEWEST_UNITS, 8, 30], abs=1)

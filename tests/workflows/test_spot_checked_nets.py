@@ -13,7 +13,7 @@ from napari_pnn.workflows.nets.regions import REGION
 from napari_pnn.workflows.nets.spot_checks import net_spot_checks
 from napari_pnn.workflows.points import review, shapes
 from napari_pnn.workflows.points.detection import propose
-from napari_pnn.workflows.points.spot_checks import complete_unit, deal
+from napari_pnn.workflows.points.spot_checks import complete_unit, draw_sample
 
 NETS = np.array([(0, y, x) for y in range(25, 300, 50) for x in range(25, 300, 50)])
 IS_FAINT = (NETS[:, 1:] % 100 == 25).all(axis=1)
@@ -43,7 +43,7 @@ def study(tmp_path):
 
 def check(study, count):
     set_counting_blind(study, True)
-    for tile in deal(study, net_spot_checks).queue[:count]:
+    for tile in draw_sample(study, net_spot_checks).queue[:count]:
         image = study.image(tile.image_id)
         if image.group == "dim":
             review.revise(study, image, add=NETS[IS_FAINT & tile.holds(NETS)].tolist())

@@ -1,4 +1,4 @@
-"""The ways in which animals could have been dealt into two groups, for permutation tests."""
+"""The ways in which animals could have been assigned to two groups, for permutation tests."""
 
 from itertools import combinations, islice
 from math import comb

@@ -42,7 +42,7 @@ def in_sample(stratum: np.ndarray, rank: np.ndarray, is_checked: np.ndarray) -> 
     return rank < first_unchecked[stratum]
 
 
-def dealing_order(stratum: np.ndarray, rank: np.ndarray) -> np.ndarray:
+def checking_order(stratum: np.ndarray, rank: np.ndarray) -> np.ndarray:
     """Each stratum by rank, and all mixed so that the same share of each is done at any time."""
     by_rank = np.lexsort((rank, stratum))
     place = np.empty(len(rank))

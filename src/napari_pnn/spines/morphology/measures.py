@@ -75,7 +75,7 @@ class Shape:
     found_flags: Flag
     correction: Correction
     shaft_diameter_um: float
-    blur_um: float
+    psf_sigma_um: float
     channel: str
     """The one that was outlined."""
     lights: dict[str, Light]
@@ -97,13 +97,13 @@ class Shape:
         return {name: light for name, light in self.lights.items() if name != self.channel}
 
     def flags(self, resolution_um: float = 0.0) -> Flag:
-        """`resolution_um` is the PSF's FWHM, or 0 to go by the blur that the network saw."""
-        blur_um, outline = resolution_um / FWHM_PER_SIGMA or self.blur_um, self.outline
+        """`resolution_um` is the PSF's FWHM, or 0 to use the network's estimate."""
+        psf_sigma_um, outline = resolution_um / FWHM_PER_SIGMA or self.psf_sigma_um, self.outline
         flags = Flag(0) if self.has_length and self.has_head else self.found_flags
-        is_fine = min(outline.neck_width_um, outline.neck_length_um) < blur_um
+        is_fine = min(outline.neck_width_um, outline.neck_length_um) < psf_sigma_um
         if self.has_length and (is_fine or outline.is_steep):
             flags |= Flag.NECK_NOT_RESOLVED
-        if self.has_head and outline.head_diameter_um < FWHM_PER_SIGMA * blur_um:
+        if self.has_head and outline.head_diameter_um < FWHM_PER_SIGMA * psf_sigma_um:
             flags |= Flag.BELOW_THE_RESOLUTION
         return flags
 
@@ -159,7 +159,7 @@ def measure_spines(
             flags,
             correction,
             found.shaft.diameter_um if found.shaft else np.nan,
-            found.blur_um,
+            found.psf_sigma_um,
             own,
             {name: meter.read(crop) for name, crop in crops.items() if has_head},
             _picture(found.crop, outline),
@@ -206,18 +206,18 @@ class _LightMeter:
     """The parts of a crop in which light is read, in every channel alike."""
 
     def __init__(self, found: Finding, outline: Outline) -> None:
-        crop, blur_px = found.crop, found.blur_um / found.crop.pixel_um
+        crop, psf_sigma_px = found.crop, found.psf_sigma_um / found.crop.pixel_um
         self._found, self._head = found, outline.axis[outline.head]
         from_head = distances_from(crop.from_image(self._head[1:]))
         self._core = from_head <= max(_CORE_UM / crop.pixel_um, from_head.min())
         self._inside = filled(crop.from_image(outline.polygon), (CROP, CROP))
         self._inside |= from_head == from_head.min()
         away = cv2.distanceTransform((~self._inside).astype(np.uint8), cv2.DIST_L2, 3)
-        self._lit = away <= 2 * blur_px + 0.5
+        self._lit = away <= 2 * psf_sigma_px + 0.5
         self._clear = ~self._lit
         if found.shaft:
             self._lit &= (found.shaft.thickness == 0) | self._inside
-            glow = cv2.GaussianBlur(found.shaft.thickness, (0, 0), blur_px)
+            glow = cv2.GaussianBlur(found.shaft.thickness, (0, 0), psf_sigma_px)
             self._glow = glow[self._lit].sum() / glow[found.shaft.ridge].mean()
             self._clear &= glow < 0.02
         if self._clear.sum() < CROP:

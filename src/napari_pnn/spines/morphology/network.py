@@ -19,7 +19,7 @@ SHIPPED_OUTLINER = Path(__file__).parent / "weights"
 CROP = 64
 PIXEL_UM = 0.08
 MAPS = 4
-"""Spine, shaft, where the two join, and the logarithm of the blur."""
+"""Spine, shaft, where the two join, and the logarithm of the PSF's sigma."""
 USUAL_BLUR_UM = 0.15
 
 
@@ -52,8 +52,8 @@ class Maps(NamedTuple):
     shaft: np.ndarray
     base: np.ndarray
     """Sums to 1."""
-    blur_um: float
-    """The sigma of the blur, if the crop's pixels are `PIXEL_UM` wide."""
+    psf_sigma_um: float
+    """The sigma of the PSF, if the crop's pixels are `PIXEL_UM` wide."""
 
 
 def forward(values: Any, layer: Callable[[str, Any], Any], enlarge: Callable[[Any], Any]) -> Any:
@@ -89,8 +89,8 @@ def predict(crops: np.ndarray, weights: Path = SHIPPED_OUTLINER) -> list[Maps]:
     answers = []
     for spine, shaft, base, blur in _logits(inputs, weights):
         base = np.exp(base - base.max())
-        blur_um = USUAL_BLUR_UM * float(np.exp(blur.mean()))
-        answers.append(Maps(expit(spine), expit(shaft), base / base.sum(), blur_um))
+        psf_sigma_um = USUAL_BLUR_UM * float(np.exp(blur.mean()))
+        answers.append(Maps(expit(spine), expit(shaft), base / base.sum(), psf_sigma_um))
     return answers
 
 

@@ -175,7 +175,7 @@ class Finding:
     shaft: Shaft | None
     confidence: float
     """The overlap with the true outline that the network's own probabilities let one expect."""
-    blur_um: float
+    psf_sigma_um: float
     over_shaft: float
     """The share of the outline that the shaft covers, seen from above."""
 
@@ -237,9 +237,9 @@ def _centroid(weights: np.ndarray) -> np.ndarray:
 
 
 def _read_maps(crop: Crop, depth_um: float, maps: Maps) -> Finding:
-    blur_um = maps.blur_um * crop.pixel_um / PIXEL_UM
+    psf_sigma_um = maps.psf_sigma_um * crop.pixel_um / PIXEL_UM
     if (maps.spine > 0.5).sum() < 2:
-        return Finding(crop, None, None, 0.0, blur_um, 0.0)
+        return Finding(crop, None, None, 0.0, psf_sigma_um, 0.0)
     likeliest = np.array(np.unravel_index(maps.base.argmax(), maps.base.shape))
     base = _centroid(maps.base * (distances_from(likeliest) < 4))
     spine = _one_body(maps.spine, base)
@@ -255,7 +255,7 @@ def _read_maps(crop: Crop, depth_um: float, maps: Maps) -> Finding:
         outline = _tilted(outline, shaft, crop.depths_um[1] - crop.depths_um[0])
     inside = spine > 0.5
     confidence = spine[inside].sum() / (inside.sum() + spine[~inside].sum())
-    return Finding(crop, outline, shaft, confidence, blur_um, float(maps.shaft[inside].mean()))
+    return Finding(crop, outline, shaft, confidence, psf_sigma_um, float(maps.shaft[inside].mean()))
 
 
 def _one_body(spine: np.ndarray, base: np.ndarray) -> np.ndarray:

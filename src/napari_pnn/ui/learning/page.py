@@ -143,13 +143,13 @@ class TeachPage(Panel):
         self.architecture = QComboBox()
         self.architecture.addItems(list(_ARCHITECTURES))
         self.steps = QSpinBox(minimum=1, maximum=MOST_STEPS, value=STEPS, singleStep=100)
-        self._teach = self.button("Fine-tune", self._start, tip="About a minute")
+        self._fine_tune = self.button("Fine-tune", self._start, tip="About a minute")
         form = QFormLayout(fields := QWidget())
         form.setContentsMargins(0, 0, 0, 0)
         form.addRow(text("Use this if the network misses many points entirely."))
         form.addRow("Network", self.architecture)
         form.addRow("Steps", self.steps)
-        form.addRow(self._teach)
+        form.addRow(self._fine_tune)
         self.fine_tuning = Fold("Fine-tune the network")
         self.fine_tuning.addWidget(fields)
         self.row(self.fine_tuning)
@@ -197,7 +197,7 @@ class TeachPage(Panel):
         self._enable()
 
     def _show_training(self) -> None:
-        is_live, last = self._teacher.is_teaching, self._last
+        is_live, last = self._teacher.is_fine_tuning, self._last
         losses = self._teacher.losses if is_live else last.losses if last else []
         share = self._teacher.share_done if is_live else 1
         self.curve.plot(np.linspace(0, share, len(losses)), losses, max(losses, default=0) or 1)
@@ -207,7 +207,7 @@ class TeachPage(Panel):
 
     def _enable(self) -> None:
         is_idle, has_models = not self.workspace.jobs.is_busy, bool(self._listed)
-        for button in (self._teach, self._evaluate):
+        for button in (self._fine_tune, self._evaluate):
             button.setEnabled(is_idle and has_models and self._accepted > 0)
         self._use.setEnabled(is_idle and has_models and not self._chosen.is_in_use)
         self._export.setEnabled(has_models)
@@ -231,7 +231,7 @@ class TeachPage(Panel):
 
     def _start(self) -> None:
         architecture = _ARCHITECTURES[self.architecture.currentText()]
-        self._teacher.teach(architecture, self.steps.value(), self._role)
+        self._teacher.fine_tune(architecture, self.steps.value(), self._role)
         self._show_training()
 
     def _switch(self) -> None:

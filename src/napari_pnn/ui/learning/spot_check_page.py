@@ -1,4 +1,4 @@
-"""The page that deals out spot checks and shows what they say. Spines and nets each subclass it."""
+"""The page that presents spot checks and shows what they say. Spines and nets each subclass it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -18,7 +18,7 @@ from napari_pnn.ui.shell.keys import Key, bind
 from napari_pnn.ui.shell.panel import Panel, highlight
 from napari_pnn.ui.shell.table import Table
 from napari_pnn.workflows.cohort.blind_counting import set_counting_blind
-from napari_pnn.workflows.points.spot_checks import SpotChecks, Unit, deal, has_spot_checks
+from napari_pnn.workflows.points.spot_checks import SpotChecks, Unit, draw_sample, has_spot_checks
 
 _TITLE = "Counting spot checks"
 
@@ -69,7 +69,7 @@ class SpotCheckPage(Panel):
             "blind, and it corrects each animal's automatic count. About 20% is usually enough."
         )
         self.summary = self.label()
-        self._start = self.button("Start checking, blind", self._deal)
+        self._start = self.button("Start checking, blind", self._draw_sample)
         self._back = self.button("Back to review", lambda: self.parent().turn_to(None))
         self.row(self._back, self._start)
 
@@ -120,7 +120,7 @@ class SpotCheckPage(Panel):
             with self.workspace.editing() as study:
                 self.complete(study, unit)
 
-    def _deal(self) -> None:
+    def _draw_sample(self) -> None:
         def start(checks: SpotChecks) -> None:
             if not self._is_active:
                 return
@@ -134,7 +134,7 @@ class SpotCheckPage(Panel):
             self.checks, self._queue = checks, sorted(checks.queue, key=lambda u: u is not first)
             self._follow()
 
-        self.workspace.run(_TITLE, deal, self.workspace.study, type(self).survey, then=start)
+        self.workspace.run(_TITLE, draw_sample, self.workspace.study, type(self).survey, then=start)
 
     def _pause(self) -> None:
         self._queue = []

@@ -13,7 +13,7 @@ from napari_pnn.workflows.common.outcome import Outcome
 from napari_pnn.workflows.common.worker import RELAY
 from napari_pnn.workflows.learning.evaluate import Evaluation, evaluate_model
 from napari_pnn.workflows.learning.reviewed_images import COMPLETE_REGION, undecided_in_regions
-from napari_pnn.workflows.learning.teach import Taught, teach
+from napari_pnn.workflows.learning.teach import FineTuning, teach
 from napari_pnn.workflows.points import review
 
 _TEACHING = "Fine-tuning"
@@ -36,17 +36,17 @@ class Teacher(QObject):
         workspace.changed.connect(self._forget_other_studies)
 
     @property
-    def is_teaching(self) -> bool:
+    def is_fine_tuning(self) -> bool:
         job = self._workspace.jobs.current
         return job is not None and job.title == _TEACHING
 
     def is_evaluation_outdated(self, model: Path) -> bool:
         return self._study is None or self._study.history.revision != self._evaluated_at[model]
 
-    def teach(self, architecture: str | None, steps: int, role: Role) -> None:
-        def done(taught: Taught) -> None:
+    def fine_tune(self, architecture: str | None, steps: int, role: Role) -> None:
+        def done(result: FineTuning) -> None:
             # The page has the verdict in full.
-            self._workspace.tell_outcome(Outcome("", taught.problems))
+            self._workspace.tell_outcome(Outcome("", result.problems))
 
         self.losses, self._steps = [], steps
         choices: dict[str, Any] = {"architecture": architecture, "steps": steps, "on_loss": RELAY}
@@ -64,7 +64,7 @@ class Teacher(QObject):
         self._workspace.run("Evaluating", evaluate_model, self._study, model, role=role, then=done)
 
     def _on_relay(self, arguments: tuple[int, float]) -> None:
-        if self.is_teaching:
+        if self.is_fine_tuning:
             step, loss = arguments
             self.losses.append(loss)
             self.share_done = step / self._steps

@@ -27,7 +27,7 @@ from napari_pnn.ui.shell.wheel import WheelGuard
 _WIDTH = 360
 
 
-class HiddenPanel(Panel):
+class RatingBlindPanel(Panel):
     def build(self) -> None:
         self.label("The study is hidden while nets are rated blind.")
         self.row(
@@ -36,7 +36,7 @@ class HiddenPanel(Panel):
         highlight(go, self)
 
 
-class MaskedPanel(Panel):
+class CountingBlindPanel(Panel):
     def build(self) -> None:
         self._images = ImageBar(self)
         self.row(self._images)
@@ -112,7 +112,7 @@ class Dock(QWidget):
         raise NotImplementedError
 
     def blind_panel_type(self) -> type[Panel]:
-        return HiddenPanel
+        return RatingBlindPanel
 
     def refresh(self) -> None:
         wanted = self._wanted_panel()
@@ -129,7 +129,9 @@ class Dock(QWidget):
             return self.blind_panel_type()
         wanted = self.panel_type()
         return (
-            MaskedPanel if self.workspace.is_counting_blind and not wanted.is_blind_safe else wanted
+            CountingBlindPanel
+            if self.workspace.is_counting_blind and not wanted.is_blind_safe
+            else wanted
         )
 
     def _refresh_points(self) -> None:

@@ -66,7 +66,7 @@ class Training:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Taught(Outcome):
+class FineTuning(Outcome):
     folder: Path
     """The study's copy of the new model, which it keeps whether or not it uses it."""
     comparison: Comparison | None
@@ -92,7 +92,7 @@ def teach(
     device: str | None = None,
     on_loss: Callable[[int, float], None] | None = None,
     progress: Progress = silent,
-) -> Taught:
+) -> FineTuning:
     """Fine-tune the study's model, or one of another `architecture`, and save it to `out` too.
 
     Nothing is written before the end, so cancelling leaves the study as it was.
@@ -174,7 +174,7 @@ def teach(
         switch_model(study, folder, role)
     if out is not None:
         summary += f" {save_copy(study, folder, new.card, out)}"
-    return Taught(summary, problems, folder=folder, comparison=comparison)
+    return FineTuning(summary, problems, folder=folder, comparison=comparison)
 
 
 def _readable(

@@ -15,7 +15,7 @@ from napari_pnn.progress import Progress, silent
 from napari_pnn.report.wording import MISSING, number
 from napari_pnn.stats.design import Design
 from napari_pnn.stats.measures import ANIMAL, Basis, Measure
-from napari_pnn.stats.spot_checks import dealing_order, estimate, in_sample
+from napari_pnn.stats.spot_checks import checking_order, estimate, in_sample
 from napari_pnn.study.cache import digest
 from napari_pnn.study.dendrites import Dendrite
 from napari_pnn.study.history import ActionKind
@@ -33,7 +33,7 @@ MORE = "spot_checks_to_halve"
 
 @dataclass(frozen=True)
 class Unit:
-    """What is dealt out. If its pixels or its shape change, so does its key: its check lapses."""
+    """What is sampled. If its pixels or its shape change, so does its key: its check lapses."""
 
     image_id: int
     key: str
@@ -69,7 +69,7 @@ class SpotChecks:
     noun: str
     """What a unit is called."""
     queue: list[Unit]
-    """The units still to check, in the order in which they are dealt."""
+    """The units still to check, in the order in which they were drawn."""
     units: int
     measure: Measure
     """The corrected density. Its items have no value where the sample is too small."""
@@ -192,7 +192,7 @@ def freeze_counts(study: Study) -> None:
                 edit.insert(FrozenCount(image_id=image.id, key=key, proposals=proposals))
 
 
-def deal(
+def draw_sample(
     study: Study, survey: Callable[..., SpotChecks], *, progress: Progress = silent
 ) -> SpotChecks:
     """Make ready for checking. `survey` is that of spines or of nets."""
@@ -272,7 +272,7 @@ def survey(
         "more": estimates.more_to_halve,
     }
     names = pd.MultiIndex.from_frame(levels.take(np.unique(stratum, return_index=True)[1]))
-    order = dealing_order(stratum, rank)
+    order = checking_order(stratum, rank)
     return SpotChecks(
         noun,
         queue=list(dict.fromkeys(pieces["unit"].take(order[~is_checked[order]]))),

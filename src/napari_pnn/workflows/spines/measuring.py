@@ -190,7 +190,7 @@ def _measure(file: Path, image: Image, inputs: Sequence[Any]) -> list[Arrays]:
 
 def _packed(shape: Shape) -> Arrays:
     outline = shape.outline
-    numbers = (outline.head, shape.found_flags, shape.shaft_diameter_um, shape.blur_um)
+    numbers = (outline.head, shape.found_flags, shape.shaft_diameter_um, shape.psf_sigma_um)
     return {
         "polygon": outline.polygon.astype(np.float32),
         "axis": np.column_stack([outline.axis, outline.widths]),
@@ -202,7 +202,7 @@ def _packed(shape: Shape) -> Arrays:
 
 
 def _unpacked(arrays: Arrays, correction: Correction) -> Shape:
-    head, flags, shaft_um, blur_um, *frame = arrays["numbers"].tolist()
+    head, flags, shaft_um, psf_sigma_um, *frame = arrays["numbers"].tolist()
     outline = Outline(arrays["polygon"], arrays["axis"][:, :3], arrays["axis"][:, 3], int(head))
     lights = {
         name.removeprefix(_LIGHT): Light(*values.tolist())
@@ -215,7 +215,7 @@ def _unpacked(arrays: Arrays, correction: Correction) -> Shape:
         Flag(int(flags)),
         correction,
         shaft_um,
-        blur_um,
+        psf_sigma_um,
         channel,
         lights,
         picture,
