@@ -120,7 +120,7 @@ def dimmed(plane, gain, seed):
     return (40 + 4 * np.random.default_rng(seed).binomial(photons, gain)).astype(np.uint16)
 
 
-def dimming(gains=(0.7, 0.5, 0.25), nets=40):
+def dimming(gains=(0.7, 0.5, 0.25), nets=60):
     """The demo's nets, whose truth is not known, against dimmer copies of themselves."""
     planes = [simulate_net(seed, seed / nets) for seed in range(nets)]
     bright, *copies = (

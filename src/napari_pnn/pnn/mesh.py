@@ -26,7 +26,7 @@ COARSEST_FOR_HOLES_UM = 0.2
 _GRID_UM = crops.WORKING_PIXEL_UM  # The lengths below that name no unit are in its pixels.
 _WIDEST_NET_UM = 80.0
 _MARGIN_UM = 7.0
-_SMOOTHING = 0.13 / _GRID_UM
+_SMOOTHING = 0.16 / _GRID_UM
 _FEWEST_BACKGROUND_PIXELS = 200
 _MOST_SATURATED_SHARE = 0.2
 
@@ -42,10 +42,10 @@ _CORE = np.linspace(0.1, 0.6, 6)  # shares of the way from the middle to the wal
 _BRIGHTEST_CENTRE = 0.3  # of the wall
 _FEWEST_PIXELS_ACROSS = 2
 
-_HOLE_DEPTH, _RIM_HEIGHT = 0.08, 0.12  # of the brightest strands
+_HOLE_DEPTH, _RIM_HEIGHT = 0.04, 0.06  # of the brightest strands
 _WIDEST_HOLE = 24
 _CLEAR_OF_STRANDS = 0.2 / _GRID_UM
-_DEPTH_OVER_NOISE = 1.5
+_STRANDS_OVER_GRAIN = 20.0
 _LEAST_SOLIDITY = 0.85
 _FEWEST_HOLES = 3
 
@@ -237,7 +237,7 @@ def _runs(holds: np.ndarray) -> list[np.ndarray]:
 def _with_holes(mesh: Mesh, view: _View, pixel_um: float) -> Mesh:
     if pixel_um > COARSEST_FOR_HOLES_UM:
         return replace(mesh, notes=(*mesh.notes, "pixels too coarse for holes"))
-    if _HOLE_DEPTH * view.brightest < _DEPTH_OVER_NOISE * view.grain:
+    if view.brightest < _STRANDS_OVER_GRAIN * view.grain:
         return replace(mesh, notes=(*mesh.notes, "too faint for holes"))
     is_stained = view.inside & (view.smooth > view.brightest / 2)
     if view.is_saturated[is_stained].sum() > _MOST_SATURATED_SHARE * is_stained.sum():
@@ -270,8 +270,8 @@ def _find_holes(view: _View) -> tuple[np.ndarray, np.ndarray]:
         )
         rim = contour[:, 0, ::-1] + (box[0].start, box[1].start)
         # By its faintest quarter, or neuropil that only leans on the wall would pass.
-        strands = np.sort(relief[tuple(rim.T)])[len(rim) // 4]
-        floor = max(relief[box][basin].min(), 0)
+        strands = _lower_quartile(relief[tuple(rim.T)])
+        floor = max(_lower_quartile(relief[box][basin]), 0)
         if strands - floor < _RIM_HEIGHT or inside[box][basin].mean() < 0.5:
             continue
         # The pixels' steps would lengthen the rim.
@@ -281,6 +281,10 @@ def _find_holes(view: _View) -> tuple[np.ndarray, np.ndarray]:
             areas.append(areas_um2[label])
             polygons.append(polygon)
     return np.array(areas), np.array(polygons, object)
+
+
+def _lower_quartile(values: np.ndarray) -> float:
+    return float(np.sort(values)[len(values) // 4])
 
 
 def _deep_minima(relief: np.ndarray) -> np.ndarray:

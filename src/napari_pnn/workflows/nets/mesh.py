@@ -147,4 +147,4 @@ def _measure(file: Path, image: Image, places: Sequence[_Place]) -> Iterator[Arr
         }
 
 
-_MESH = Method("Measuring the mesh", 1, _measure, tasks_per_job=50)
+_MESH = Method("Measuring the mesh", 2, _measure, tasks_per_job=50)
