@@ -21,7 +21,7 @@ from napari_pnn.simulation.nets import simulate_net
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 NETS = 8
-ROUNDS = 7
+ROUNDS = 15
 
 
 def load_vlfeat(shared):
@@ -54,6 +54,9 @@ def typical_nets():
 
 def milliseconds_per_net(methods, nets):
     """The mean over nets of the least CPU time. Methods take turns, so all meet the same load."""
+    # Once so large a block is freed, glibc keeps memory for reuse. Until then, fresh pages can
+    # double OpenCV's time.
+    np.empty(30_000_000, np.uint8)
     seconds = np.empty((ROUNDS, len(methods), len(nets)))
     for turn, method, net in np.ndindex(seconds.shape):
         start = time.process_time()
@@ -92,7 +95,7 @@ def main():
     }
     times = milliseconds_per_net(list(methods.values()), nets)
     for name, taken in zip(methods, times, strict=True):
-        print(f"{name:<20}{taken:>7.1f} ms{taken / times[0]:>7.1f} × ours")
+        print(f"{name:<20}{taken:>7.1f} ms{taken / times[0]:>7.2f} × ours")
 
     print("\nKeypoints in simulated nets")
     for mean_strength in (0.35, 0.65):

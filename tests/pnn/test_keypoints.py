@@ -1,14 +1,16 @@
+import math
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, map_coordinates
 
 from benchmarks.keypoints import f1, load_vlfeat, real_images
 from napari_pnn.errors import InputError
 from napari_pnn.pnn.keypoints import find_keypoints
+from napari_pnn.pnn.scale_space import level_sigma, octaves
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +49,8 @@ def test_any_shape_and_thresholds_give_vlfeats_points_and_scales(vlfeat, seed, s
     ours = find_keypoints(image, peak, edge)
     theirs = np.unique(vlfeat(image, peak=peak, edge=edge), axis=0)
     same = np.abs(ours[:, None] - theirs).max(axis=2) < 0.05
-    # Rounding can tip one point over a threshold.
-    assert (~same.any(axis=0)).sum() + (~same.any(axis=1)).sum() <= 1
+    # Rounding can tip one point over a threshold, or to the next sample.
+    assert max((~same.any(axis=0)).sum(), (~same.any(axis=1)).sum()) <= 1
 
 
 @pytest.mark.parametrize("sigma", [1.5, 3.0, 6.0])
@@ -86,6 +88,16 @@ def test_threads_do_not_disturb_each_other():
             np.testing.assert_array_equal(points, find_keypoints(image))
 
 
+@given(shape=st.tuples(st.integers(2, 70), st.integers(2, 70)))
+def test_the_first_octave_is_the_doubled_image_blurred_step_by_step(shape):
+    image = np.random.default_rng(0).uniform(0, 255, shape)
+    expected = map_coordinates(image, np.indices(2 * np.array(shape)) / 2, order=1, mode="nearest")
+    for level, found in enumerate(next(octaves(image))):
+        sigma = np.sqrt(level_sigma(level) ** 2 - (level_sigma(level - 1) if level else 1) ** 2)
+        expected = gaussian_filter(expected, sigma, mode="nearest", radius=math.ceil(4 * sigma))
+        np.testing.assert_allclose(found, expected, atol=0.005)
+
+
 @pytest.mark.parametrize("shape", [(0, 0), (0, 9), (1, 1), (1, 50), (2, 2), (3, 40), (64, 64)])
 @pytest.mark.parametrize("peak", [0, 2])
 def test_tiny_and_flat_images_have_none(shape, peak):
@@ -98,6 +110,7 @@ def test_tiny_and_flat_images_have_none(shape, peak):
         (np.zeros((3, 9, 9)), {}, "one plane"),
         (np.broadcast_to(0, (50_000, 50_000)), {}, "too large"),
         (np.full((9, 9), np.nan), {}, "not finite"),
+        (np.full((9, 9), 1e300), {}, "not finite"),
         (np.zeros((9, 9)), {"peak": -1}, "peak"),
         (np.zeros((9, 9)), {"edge": 0}, "edge"),
     ],

@@ -6,102 +6,140 @@ level, which has the widest blur, is only ever needed beside a candidate, so is 
 
 import numpy as np
 
-from napari_pnn.pnn.scale_space import compiled
+from napari_pnn.pnn.scale_space import Weights, compiled
 
 _CANDIDATE_SHARE_OF_PEAK = 0.8
+_ROUNDING_ERROR = 2e-4  # A flat image has differences up to this.
 _MOST_FITS = 5
 _STEP_OFFSET = 0.6
 _LARGEST_OFFSET = 1.5
 
 
 def find_extrema(
-    levels: np.ndarray, top_kernel: np.ndarray, peak: float, edge: float
-) -> np.ndarray:
-    """Rows of y, x and DoG number, all fractional.
+    levels: np.ndarray, top_kernel: Weights, peak: float, edge: float
+) -> list[tuple[float, float, float]]:
+    """Each one's y, x and DoG number, all fractional.
 
     `levels` (5, height, width) lacks the last level, which is its own last blurred by `top_kernel`.
     """
-    marks = np.zeros(levels.shape[1:], np.uint8)
-    _mark_candidates(levels, np.float32(_CANDIDATE_SHARE_OF_PEAK * peak), marks)
-    marked = np.flatnonzero(marks.view(bool))
-    extrema = np.empty((3 * len(marked), 3))
-    cube = np.empty((3, 3, 3), np.float32)
-    count = _refine_marked(levels, top_kernel, marks, marked, peak, edge, cube, extrema)
-    return extrema[:count]
+    marks = np.zeros(8 * (levels.shape[2] // 8 + 1), np.uint8)
+    return _search(levels, top_kernel, peak, edge, marks, np.empty((3, 3, 3), np.float32))
 
 
 @compiled
-def _mark_candidates(levels: np.ndarray, threshold: np.float32, marks: np.ndarray) -> None:
-    """Set bit i where DoG i passes the threshold and its four nearest neighbours.
-
-    The loops along a row see every pixel, so they have no branches and compile to vector code.
-    """
-    _, height, width = levels.shape
-    for y in range(1, height - 1):
-        for dog in range(1, 4):
-            low, high = levels[dog], levels[dog + 1]
-            passes = False
-            for x in range(width):
-                passes |= abs(high[y, x] - low[y, x]) >= threshold
-            if not passes:
-                continue
-            bit = np.uint8(1 << dog)
-            for x in range(width - 2):
-                value = high[y, x + 1] - low[y, x + 1]
-                left = high[y, x] - low[y, x]
-                right = high[y, x + 2] - low[y, x + 2]
-                above = high[y - 1, x + 1] - low[y - 1, x + 1]
-                below = high[y + 1, x + 1] - low[y + 1, x + 1]
-                top = (value >= threshold) & (value > max(left, right, above, below))
-                bottom = (value <= -threshold) & (value < min(left, right, above, below))
-                marks[y, x + 1] |= bit if top | bottom else np.uint8(0)
-
-
-@compiled
-def _refine_marked(
+def _search(
     levels: np.ndarray,
-    top_kernel: np.ndarray,
+    top_kernel: Weights,
+    peak: float,
+    edge: float,
     marks: np.ndarray,
-    marked: np.ndarray,
+    cube: np.ndarray,
+) -> list[tuple[float, float, float]]:
+    """Row by row, so that a candidate's neighbours are still in the processor's cache."""
+    threshold = np.float32(max(_CANDIDATE_SHARE_OF_PEAK * peak, _ROUNDING_ERROR))
+    eights = marks.view(np.uint64)
+    columns = np.empty(len(marks), np.int64)
+    found = []
+    for y in range(1, levels.shape[1] - 1):
+        for place in range(_row_extrema(levels, y, threshold, marks, eights, columns)):
+            x = columns[place]
+            for dog in range(1, 4):
+                above = levels[dog + 1, y - 1, x] - levels[dog, y - 1, x]
+                value = levels[dog + 1, y, x] - levels[dog, y, x]
+                below = levels[dog + 1, y + 1, x] - levels[dog, y + 1, x]
+                if not _stands_out(value, above, below, threshold):
+                    continue
+                finer = levels[dog, y, x] - levels[dog - 1, y, x]
+                coarser = levels[min(dog + 2, len(levels) - 1), y, x] - levels[dog + 1, y, x]
+                if not _stands_out(value, finer, coarser, threshold):
+                    continue
+                stays, extremum = _refine(levels, top_kernel, dog, y, x, peak, edge, cube)
+                if stays:
+                    found.append(extremum)
+    return found
+
+
+@compiled
+def _row_extrema(
+    levels: np.ndarray,
+    y: int,
+    threshold: np.float32,
+    marks: np.ndarray,
+    eights: np.ndarray,
+    columns: np.ndarray,
+) -> int:
+    """List the `columns` where any DoG stands out within its row, and return how many."""
+    # This loop sees every pixel, so it has no branches and compiles to vector code.
+    for x in range(levels.shape[2]):
+        passes = False
+        for dog in range(1, 4):
+            passes |= abs(levels[dog + 1, y, x] - levels[dog, y, x]) > threshold
+        marks[x] = passes
+    marks[0] = marks[levels.shape[2] - 1] = 0
+    marked = count = 0
+    for eight in range(len(eights)):  # Few are marked, so they are skipped eight at a time.
+        if eights[eight]:
+            for x in range(8 * eight, 8 * eight + 8):
+                columns[marked] = x
+                marked += marks[x]
+    for place in range(marked):
+        x, passes = max(columns[place], 1), False
+        for dog in range(1, 4):
+            left = levels[dog + 1, y, x - 1] - levels[dog, y, x - 1]
+            value = levels[dog + 1, y, x] - levels[dog, y, x]
+            right = levels[dog + 1, y, x + 1] - levels[dog, y, x + 1]
+            passes |= _stands_out(value, left, right, threshold)
+        columns[count] = x
+        count += passes
+    return count
+
+
+@compiled
+def _stands_out(value: float, before: float, after: float, threshold: np.float32) -> bool:
+    """Written out, these are one instruction each, which `max` and `min` are not."""
+    high = before if before > after else after
+    low = before if before < after else after
+    high = high if high > threshold else threshold
+    low = low if low < -threshold else -threshold
+    return (value > high) | (value < low)
+
+
+@compiled
+def _refine(
+    levels: np.ndarray,
+    top_kernel: Weights,
+    dog: int,
+    y: int,
+    x: int,
     peak: float,
     edge: float,
     cube: np.ndarray,
-    extrema: np.ndarray,
-) -> int:
-    """Write the candidates that survive refinement to `extrema`, and return how many."""
+) -> tuple[bool, tuple[float, float, float]]:
+    """Whether a sample gives a keypoint, and its fitted y, x and DoG number."""
     _, height, width = levels.shape
-    count = 0
-    for index in marked:
-        for dog in range(1, 4):
-            y, x = index // width, index % width
-            if not marks[y, x] & (1 << dog):
-                continue
-            # Most candidates lose to a stored neighbour, which spares computing the last level.
-            _read_stored(levels, dog, y, x, cube)
-            if not _is_extremum(cube):
-                continue
-            _read_last(levels, top_kernel, dog, y, x, cube)
-            if not _is_extremum(cube):
-                continue
-            for fit in range(1, _MOST_FITS + 1):
-                ds, dy, dx, value, edginess = _fit_quadratic(cube)
-                next_y, next_x = _step(y, dy, height), _step(x, dx, width)
-                if fit == _MOST_FITS or (next_y == y and next_x == x):
-                    break
-                y, x = next_y, next_x
-                _read_stored(levels, dog, y, x, cube)
-                _read_last(levels, top_kernel, dog, y, x, cube)
-            if (
-                abs(value) > peak
-                and 0 <= edginess < (edge + 1) ** 2 / edge
-                and max(abs(ds), abs(dy), abs(dx)) < _LARGEST_OFFSET
-                and 0 <= y + dy <= height - 1
-                and 0 <= x + dx <= width - 1
-                and dog + ds >= 0
-            ):
-                extrema[count, 0], extrema[count, 1], extrema[count, 2] = y + dy, x + dx, dog + ds
-                count += 1
-    return count
+    # Losing to a stored neighbour spares computing the last level.
+    _read_stored(levels, dog, y, x, cube)
+    if _is_extremum(cube):
+        _read_last(levels, top_kernel, dog, y, x, cube)
+    if not _is_extremum(cube):
+        return False, (0.0, 0.0, 0.0)
+    for fit in range(1, _MOST_FITS + 1):
+        ds, dy, dx, value, edginess = _fit_quadratic(cube)
+        next_y, next_x = _step(y, dy, height), _step(x, dx, width)
+        if fit == _MOST_FITS or (next_y == y and next_x == x):
+            break
+        y, x = next_y, next_x
+        _read_stored(levels, dog, y, x, cube)
+        _read_last(levels, top_kernel, dog, y, x, cube)
+    stays = (
+        abs(value) > peak
+        and 0 <= edginess < (edge + 1) ** 2 / edge
+        and max(abs(ds), abs(dy), abs(dx)) < _LARGEST_OFFSET
+        and 0 <= y + dy <= height - 1
+        and 0 <= x + dx <= width - 1
+        and dog + ds >= 0
+    )
+    return stays, (y + dy, x + dx, dog + ds)
 
 
 @compiled
@@ -117,26 +155,31 @@ def _read_stored(levels: np.ndarray, dog: int, y: int, x: int, cube: np.ndarray)
 
 @compiled
 def _read_last(
-    levels: np.ndarray, kernel: np.ndarray, dog: int, y: int, x: int, cube: np.ndarray
+    levels: np.ndarray, kernel: Weights, dog: int, y: int, x: int, cube: np.ndarray
 ) -> None:
     """Put the last DoG's values into `cube`, if it reaches that far."""
     count, height, width = levels.shape
     if dog + 2 < count:
         return
-    level, radius = levels[count - 1], len(kernel) // 2
-    for i in range(3):
-        column = x + i - 1
-        for j in range(3):
-            cube[2, j, i] = -level[y + j - 1, column]
-        # The three samples of a column share their rows, which are blurred across only once.
-        for step in range(len(kernel) + 2):
-            row = min(max(y - 1 - radius + step, 0), height - 1)
-            across = np.float32(0)
-            for tap in range(len(kernel)):
-                across += kernel[tap] * level[row, min(max(column - radius + tap, 0), width - 1)]
-            for j in range(3):
-                if 0 <= step - j < len(kernel):
-                    cube[2, j, i] += kernel[step - j] * across
+    top, radius = count - 1, len(kernel) - 1
+    first, last = max(x - 1 - radius, 0), min(x + 1 + radius, width - 1)
+    line = np.empty(last + 1 - first, np.float32)
+    for j in range(3):
+        row = y + j - 1
+        for place in range(len(line)):
+            column = np.uint64(first + place)  # Unsigned, it needs no test for wrapping around.
+            total = kernel[0] * levels[top, row, column]
+            for tap in range(1, radius + 1):
+                above, below = max(row - tap, 0), min(row + tap, height - 1)
+                total += kernel[tap] * (levels[top, above, column] + levels[top, below, column])
+            line[place] = total
+        for i in range(3):
+            middle = x + i - 1 - first
+            total = kernel[0] * line[middle]
+            for tap in range(1, radius + 1):
+                left, right = max(middle - tap, 0), min(middle + tap, len(line) - 1)
+                total += kernel[tap] * (line[left] + line[right])
+            cube[2, j, i] = total - levels[top, row, x + i - 1]
 
 
 @compiled

@@ -28,8 +28,8 @@ def describe(
     counted = (distances >= SHORTEST_PX) & (distances < reach_px)
     edges = np.linspace(SHORTEST_PX, reach_px, bins + 1)
     bin_index = np.searchsorted(edges, distances[counted], side="right") - 1
-    counts = np.zeros((neighbours, bins))
-    np.add.at(counts, (np.nonzero(counted)[1], bin_index), 1)
+    cells = np.nonzero(counted)[1] * bins + bin_index
+    counts = np.bincount(cells, minlength=neighbours * bins).reshape(neighbours, bins).astype(float)
     return counts / counts.sum() if normalise and counts.any() else counts
 
 

@@ -12,6 +12,8 @@ from napari_pnn.pnn.crops import MOST_PIXELS
 from napari_pnn.pnn.extrema import find_extrema
 from napari_pnn.pnn.scale_space import kernel_to, level_sigma, octaves
 
+_LARGEST = 1e37  # Sums of larger values are infinite in single precision.
+
 
 def find_keypoints(image: np.ndarray, peak: float = 2.0, edge: float = 10.0) -> np.ndarray:
     """One row of y, x, sigma, in pixels, for each keypoint of a plane on the 0-255 scale.
@@ -20,13 +22,12 @@ def find_keypoints(image: np.ndarray, peak: float = 2.0, edge: float = 10.0) -> 
     two curvatures, which rejects points along a ridge. Threads can call this side by side.
     """
     _check(image, peak, edge)
-    found = [np.empty((0, 3))]
+    found = set()  # Two candidates can be refined to the very same point.
     for octave, levels in enumerate(octaves(image)):
         extrema = find_extrema(levels, kernel_to(len(levels)), float(peak), float(edge))
-        extrema[:, 2] = level_sigma(extrema[:, 2])
-        found.append(extrema * 2.0 ** (octave - 1))
-    # Two candidates can be refined to the very same point.
-    return np.unique(np.concatenate(found), axis=0)
+        step = 2.0 ** (octave - 1)
+        found |= {(step * y, step * x, step * level_sigma(level)) for y, x, level in extrema}
+    return np.array(sorted(found)).reshape(-1, 3)
 
 
 def _check(image: np.ndarray, peak: float, edge: float) -> None:
@@ -37,7 +38,7 @@ def _check(image: np.ndarray, peak: float, edge: float) -> None:
             f"An image of {image.shape[0]} × {image.shape[1]} pixels is too large to search for "
             f"keypoints; the limit is {MOST_PIXELS / 1e6:g} million pixels. Crop it first."
         )
-    if not np.isfinite(image).all():
+    if not -_LARGEST < float(image.min(initial=0)) <= float(image.max(initial=0)) < _LARGEST:
         raise InputError("The image holds values that are not finite numbers.")
     if not 0 <= peak < math.inf:
         raise InputError(f"The peak threshold must be 0 or more, not {peak:g}.")
