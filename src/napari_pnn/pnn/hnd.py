@@ -51,6 +51,8 @@ def _nearest(
     if neighbours < 1:
         raise InputError(f"The number of neighbours must be at least 1, not {neighbours}.")
     if not SHORTEST_PX < reach_px < np.inf:
-        raise InputError(f"The reach must be more than {SHORTEST_PX:g} pixel, not {reach_px:g}.")
+        raise InputError(
+            f"The maximum distance must be more than {SHORTEST_PX:g} pixel, not {reach_px:g}."
+        )
     points = np.asarray(points_yx, dtype=float).reshape(len(points_yx), 2)
     return KDTree(points).query(points, k=neighbours + 1, distance_upper_bound=reach_px)
