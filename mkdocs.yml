@@ -32,6 +32,7 @@ nav:
       - methods/dendrites.md
       - methods/spine-shapes.md
       - methods/nets.md
+      - methods/mesh.md
       - methods/classification.md
       - methods/statistics.md
   - Reference:

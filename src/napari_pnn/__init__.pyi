@@ -28,6 +28,7 @@ from .workflows.nets.exploring import map_nets as map_nets
 from .workflows.nets.exploring import score_pattern_counts as score_pattern_counts
 from .workflows.nets.intensity import net_intensities as net_intensities
 from .workflows.nets.keypoint_files import keypoints_in_files as keypoints_in_files
+from .workflows.nets.mesh import net_meshes as net_meshes
 from .workflows.nets.patterns import sort_into_patterns as sort_into_patterns
 from .workflows.nets.ratings.portable import export_round as export_round
 from .workflows.nets.ratings.portable import merge_answers as merge_answers

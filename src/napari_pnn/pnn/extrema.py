@@ -99,9 +99,9 @@ def _stands_out(value: float, before: float, after: float, threshold: np.float32
     """Written out, these are one instruction each, which `max` and `min` are not."""
     high = before if before > after else after
     low = before if before < after else after
-    high = high if high > threshold else threshold
-    low = low if low < -threshold else -threshold
-    return (value > high) | (value < low)
+    top = high if high > threshold else threshold
+    bottom = low if low < -threshold else -threshold
+    return bool((value > top) | (value < bottom))
 
 
 @compiled

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -130,9 +130,10 @@ def mesh_methods(nets: pd.DataFrame) -> Iterator[str]:
 
 
 def _mesh(arrays: Arrays) -> Mesh:
-    values = dict(zip(LABELS, arrays["values"].tolist(), strict=True))
+    values: dict[str, Any] = dict(zip(LABELS, arrays["values"].tolist(), strict=True))
     notes = tuple(arrays["notes"].tobytes().decode().splitlines())
-    return Mesh(**values, notes=notes, **{name: arrays[name] for name in _LINES})
+    values |= {name: arrays[name] for name in _LINES}
+    return Mesh(**values, notes=notes)
 
 
 def _measure(file: Path, image: Image, places: Sequence[_Place]) -> Iterator[Arrays]:

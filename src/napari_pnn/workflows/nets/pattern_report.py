@@ -102,13 +102,13 @@ def _representatives_section(
     blocks: list[Block] = [Paragraph(introduction)]
     if borrowed := fit_of_vocabulary(study, exploration.descriptors):
         blocks.append(Paragraph(borrowed))
-    medians = exploration.mesh_by_pattern()
+    medians = dict(exploration.mesh_by_pattern().iterrows())
     blocks.append(_mesh_table(exploration))
     for pattern in np.unique(patterns)[:_MOST_PATTERNS_SHOWN]:
         typical = [nets[row] for row in rows[patterns[rows] == pattern]]
         size = counted(int((patterns == pattern).sum()), "net")
         caption = f"Pattern {pattern}: {len(typical)} of {size}"
-        if words := in_words(medians.loc[pattern]):
+        if words := in_words(medians[pattern]):
             caption += f". Medians: {words}"
         blocks.append(Gallery(caption, crop_pixels(study, typical), clustering.display_range))
     listing = exploration.nets.iloc[rows].drop(columns="image_id")
