@@ -53,10 +53,10 @@ def main(studies=60):
     noise = np.random.default_rng(1).standard_normal(nets.shape, np.float32)
     changes = {
         "0.7 times the gain": lambda: 0.7 * nets,
-        "Added noise, SD 8 of 255": lambda: nets + 8 * noise,
         "Added noise, SD 20 of 255": lambda: nets + 20 * noise,
         "A fifth of the photons": lambda: nets + np.sqrt(nets) * noise,
         "Holes 1.4 times as wide": lambda: imaged(mesh_scale=1.4),
+        "Holes twice as wide": lambda: imaged(mesh_scale=2),
     }
     unchanged = hnds(nets)
     for name, change in changes.items():

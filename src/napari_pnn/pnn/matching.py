@@ -13,6 +13,7 @@ import numpy as np
 _SMOOTHING_UM = 0.4
 _BRIGHT_SHARE = 0.05
 _NOISIEST = 0.95  # a quantile, so that one failed image does not drown all others
+_CONTRAST_GAIN = 1.5  # More keypoints describe a mesh better.
 _LOUDEST_NOISE = 4.0  # in peak thresholds: beyond it, noise makes keypoints of its own
 # Blind to slopes and straight edges, and scaled to pass white noise unchanged (Immerkær, 1996).
 _NOISE_FILTER = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32) / 6
@@ -35,10 +36,12 @@ def measure_exposure(pixels: np.ndarray, pixel_um: float) -> Exposure:
 
 
 def common_exposure(exposures: Sequence[Exposure], peak: float) -> Exposure:
-    """The usual contrast, with the noise and the saturation of the worst nets."""
+    """A contrast above the usual one, with the noise and the saturation of the worst nets."""
     contrast, dark, bright, headroom = np.transpose(exposures)
     dark, bright = np.quantile(dark, _NOISIEST), np.quantile(bright, _NOISIEST)
-    usual = min(np.median(contrast), _LOUDEST_NOISE * peak / max(dark, bright, 1e-9))
+    usual = min(
+        _CONTRAST_GAIN * np.median(contrast), _LOUDEST_NOISE * peak / max(dark, bright, 1e-9)
+    )
     values = usual, dark, bright, np.quantile(headroom, 1 - _NOISIEST)
     # Rounded, so that one more net seldom means that all are searched again.
     return Exposure(*(float(f"{value:.2g}") for value in values))
