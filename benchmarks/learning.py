@@ -20,7 +20,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from napari_pnn import Study, learn_rule, new_study
 from napari_pnn.detector.scoring import SPINE_REACH, Reach, pair
 from napari_pnn.formats.images import write_tiff
-from napari_pnn.study.records import Status
+from napari_pnn.study.records import Point, Status
 from napari_pnn.workflows.cohort.animals import assign
 from napari_pnn.workflows.points import review
 from napari_pnn.workflows.points.detection import propose
@@ -52,13 +52,9 @@ def halves(source, fields, split):
     return both[:: -1 if split % 2 else 1]
 
 
-def shown_in(source, images):
-    return [point for image in images for point in review.undecided(source.study, image)]
-
-
 def decide(source, images, segment, way, decisions, rng):
     study = source.study
-    shown = shown_in(source, rng.permutation(images))
+    shown = [p for image in rng.permutation(images) for p in review.undecided(study, image)]
     hit, near = source.judge(shown, segment)
 
     def settle(rows):
@@ -81,8 +77,15 @@ def decide(source, images, segment, way, decisions, rng):
 
 
 def figures(source, images, segment):
-    """F1 near, and the count over the labels'."""
-    hit, near = source.judge(shown_in(source, images), segment)
+    """Of the automatic count: F1 near, and its size over the labels'."""
+    threshold, details = source.study.settings.threshold, {"origin": "", "status": ""}
+    counted = [
+        Point.at(image, row[:3], score=row[3], **details)
+        for image in images
+        for row in source.study.scored_proposals(image)
+        if row[3] >= threshold
+    ]
+    hit, near = source.judge(counted, segment)
     labels = sum(len(source.labels_of(image, segment)) for image in images)
     return 2 * hit.sum() / (near.sum() + labels), near.sum() / labels
 
