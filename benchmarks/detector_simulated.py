@@ -1,25 +1,29 @@
-"""Score a spine model on simulated stacks that played no part in making it.
+"""Score a spine model and its dendrites on simulated stacks that played no part in making it.
 
 python benchmarks/detector_simulated.py [--model FOLDER]
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from napari_pnn.detector.card import SHIPPED_MODELS
-from napari_pnn.detector.evaluation import evaluate
+from napari_pnn.detector.evaluation import judge
 from napari_pnn.detector.model import load_model
+from napari_pnn.detector.prediction import detect
 from napari_pnn.detector.scoring import figures, pooled
 from napari_pnn.pretraining.training_data import labelled
 from napari_pnn.simulation.variety import simulate_any_lab
+from napari_pnn.spines.centrelines import is_near
+from napari_pnn.spines.proposing import propose
 
-SEEDS = range(2_000_000, 2_000_020)
+SEEDS = range(2_000_000, 2_000_012)
 CASES = {
-    "confocal, 0.03 µm": {"confocal": True, "pixel_um": 0.03, "field_um": 20},
-    "confocal, 0.06 µm": {"confocal": True, "pixel_um": 0.06, "field_um": 30},
-    "two-photon, 0.12 µm": {"confocal": False, "pixel_um": 0.12},
-    "decoys only, confocal": {"confocal": True, "pixel_um": 0.12, "spiny": False},
-    "decoys only, two-photon": {"confocal": False, "pixel_um": 0.12, "spiny": False},
+    "confocal": {"confocal": True, "pixel_um": 0.08, "field_um": 30},
+    "two-photon": {"confocal": False, "pixel_um": 0.12},
+    "Golgi": {"confocal": False, "pixel_um": 0.12, "golgi": True, "light": 8},
 }
 
 
@@ -28,14 +32,22 @@ def main():
     parser.add_argument("--model", type=Path, default=SHIPPED_MODELS / "spines")
     model = load_model(parser.parse_args().model)
     for name, case in CASES.items():
-        images = (labelled(simulate_any_lab(seed, **case)) for seed in SEEDS)
-        outcomes = pooled([evaluate(model, [image]) for image in images])
-        if outcomes.labels:
-            result = vars(figures(outcomes, model.card.threshold))
-            print(f"{name}: {outcomes.labels} spines", *(f"{k}={v:.3f}" for k, v in result.items()))
-        else:
-            alarms = (outcomes.scores >= model.card.threshold).sum()
-            print(f"{name}: {alarms / len(SEEDS):.1f} false alarms a stack")
+        outcomes, covered, right = [], [], []
+        for seed in SEEDS:
+            scene = simulate_any_lab(seed, **case)
+            if case.get("golgi"):
+                scene = replace(scene, stack=~scene.stack)
+            found = detect(model, scene.stack, scene.pixel_um, scene.z_um)
+            outcomes.append(judge(found, labelled(scene)))
+            voxel, paths = (scene.z_um, scene.pixel_um, scene.pixel_um), propose(found.shafts)
+            covered += list(is_near(np.vstack(scene.centrelines) * voxel, paths, 1))
+            right += [
+                near for path in paths for near in is_near(path, [scene.shafts[:, :3] * voxel], 1)
+            ]
+        print(
+            f"{name}: F1 {figures(pooled(outcomes), model.card.threshold).f1:.2f};",
+            f"{np.mean(covered):.0%} of the length is proposed, and {np.mean(right):.0%} is true",
+        )
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def spine(away=7, brightness=0.6, noise=0.0):
 
 def judged(plane, yx):
     planes, points = torch.tensor(plane).float()[None, None], torch.tensor([[[0.0, *yx]]])
-    return tuple(share.item() for share in judge(planes, points))
+    return tuple(share.item() for share in judge(planes, points, torch.tensor(False)))
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,18 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
+import tifffile
 import torch
 
 from napari_pnn.detector.card import SHIPPED_MODELS, read_card
 from napari_pnn.detector.model import first_layer_filters, load_model, new_model, save_model
+from napari_pnn.detector.prediction import detect
 from napari_pnn.errors import InputError
+
+RELEASED = Path(__file__).parent / "released"
+FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1"
 
 
 @pytest.fixture
@@ -115,3 +121,11 @@ def test_the_digest_follows_the_weights_and_not_the_card(folder, model):
 
 def test_first_layer_filters_are_the_papers_32_of_5_by_5():
     assert first_layer_filters(new_model("window3", "")).shape == (32, 1, 5, 5)
+
+
+@pytest.mark.parametrize("folder", sorted(RELEASED.iterdir()), ids=lambda folder: folder.name)
+def test_a_released_model_finds_what_it_found(folder):
+    stack = tifffile.imread(FORMAT_1 / "simulated-dendrites/wild type/007/day0.tif")
+    found = detect(load_model(folder), stack, 0.1, 0.5)
+    then = np.loadtxt(folder / "found.csv", delimiter=",", skiprows=1)
+    np.testing.assert_allclose(np.column_stack([found.zyx, found.scores]), then, atol=1e-3)

@@ -1,3 +1,6 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -105,3 +108,22 @@ def test_no_memory_at_all_is_an_error_and_not_a_loop():
 def test_an_absent_device_is_refused():
     with pytest.raises(InputError, match="cpu"):
         pick_device("abacus")
+
+
+def test_threads_take_turns_on_a_gpu():
+    inside, most = [], []
+
+    class Crowded(SmallMemory):
+        def features(self, slabs):
+            inside.append(1)
+            time.sleep(0.01)
+            most.append(len(inside))
+            inside.pop()
+            return torch.zeros(1, 4, *slabs.shape[2:])
+
+    def run(_):
+        TiledNetwork(Crowded(0), torch.device("meta"))(np.ones((3, 8, 8), np.float32))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(run, range(8)))
+    assert most == [1] * 8

@@ -18,6 +18,7 @@ from napari_pnn.pretraining.training_data import labelled, read_labelled_planes
 from napari_pnn.simulation.dendrites import simulate_dendrites
 from napari_pnn.simulation.microscope import Microscope
 from napari_pnn.simulation.tissue import Tissue
+from tests.spines.scenes import draw, recorded
 
 CONFOCAL = Microscope(blur_um=0.11, blur_z_um=0.35, photons=15)
 
@@ -200,3 +201,22 @@ def test_false_alarms_count_only_where_labels_are_complete(model, scene):
     threshold = model.card.threshold
     assert figures(evaluate(model, [sparse]), threshold).precision < 0.4
     assert figures(evaluate(model, [replace(sparse, complete=False)]), threshold).precision == 1
+
+
+def test_a_bump_on_the_shaft_is_marked_and_a_head_beside_it_is_not(model):
+    plane = recorded(draw(rows=[100], heads=[(100, 80, 1.0, 1.2), (85, 200, 0.8, 1)]))[4:5]
+    found = detect(model, plane, 0.1, min_score=0.05)
+    bump, head = cdist([(100, 80), (85, 200)], found.zyx[:, 1:]).argmin(axis=1)
+    assert found.zyx[[bump, head], 1:] == pytest.approx(np.array([(100, 80), (85, 200)]), abs=3)
+    assert found.over_shaft[[bump, head]].tolist() == [True, False]
+    # The last two features: both are far from the edge, and the free head rises more.
+    assert found.features[[bump, head], -2].tolist() == [1, 1]
+    assert found.features[head, -1] > found.features[bump, -1] > 0
+
+
+@pytest.mark.parametrize("diameter_um", [0.7, 1.8])
+def test_the_shafts_radius_is_that_of_the_simulated_dendrite(model, diameter_um):
+    tissue = Tissue(dendrites=1, shaft_um=diameter_um)
+    shafts = run(model, simulate_dendrites(1, shape=(6, 200, 200), tissue=tissue)).shafts
+    radius_um = float(np.median(shafts.radii_um[shafts.scores > 0.5]))
+    assert radius_um == pytest.approx(diameter_um / 2, rel=0.3)

@@ -7,6 +7,7 @@ import torch
 from scipy.spatial import KDTree
 
 from napari_pnn.detector.detections import Detections, ShaftMap
+from napari_pnn.detector.first_look import with_focus
 from napari_pnn.detector.model import Model
 from napari_pnn.detector.networks import FIRST_CENTRE, Network, Output
 from napari_pnn.detector.ridges import rise_at
@@ -86,10 +87,12 @@ def _outputs(
     model: Model, stack: Stack, grid: Grid, min_score: float, device: str | None, progress: Progress
 ) -> Iterator[SlabOutput]:
     network = TiledNetwork(model.network, pick_device(device))
-    is_large = np.prod(grid.shape) > _LARGE_PIXELS
-    for done, slabs in enumerate(with_neighbours(read_slabs(stack, grid))):
+    slabs = with_neighbours(read_slabs(stack, grid))
+    skips = model.network.first_look is not None and np.prod(grid.shape) > _LARGE_PIXELS
+    items = with_focus(slabs) if skips else ((each, None) for each in slabs)
+    for done, (item, in_focus) in enumerate(items):
         progress(done / grid.shape[0], "Detecting")
-        yield network(slabs, min_score, skip_empty=bool(is_large))
+        yield network(item, min_score, in_focus)
 
 
 def _points_in(output: SlabOutput, slab: int, network: Network, radius: float) -> np.ndarray:

@@ -1,6 +1,7 @@
 """How far a point rises above the ridge that it sits on. Sizes are in working pixels."""
 
 import math
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -31,19 +32,20 @@ def ridge(planes: Tensor) -> Tensor:
         return planes[..., top : top + height, left : left + width]
 
     def kept(angle: float) -> Tensor:
-        both_ways = [shifted(angle, way * length) for length in _ALONG_A_LINE for way in (1, -1)]
-        return torch.stack(both_ways).amin(0)
+        both_ways = (shifted(angle, way * length) for length in _ALONG_A_LINE for way in (1, -1))
+        return reduce(torch.minimum, both_ways)
 
-    return torch.stack([kept(math.pi * line / _LINES) for line in range(_LINES)]).amax(0)
+    return reduce(torch.maximum, (kept(math.pi * line / _LINES) for line in range(_LINES)))
 
 
 def rise_at(plane: Tensor, yx: Tensor) -> Tensor:
     """The greatest rise above the ridge within a pixel of each of the (n, 2) points."""
     steps = torch.arange(-RIDGE_REACH - 1, RIDGE_REACH + 2)
     rows, columns = (
-        (at.round().long()[:, None] + steps).clamp(0, side - 1)
+        (at.round().long() + steps[:, None]).clamp(0, side - 1)
         for at, side in zip(yx.T, plane.shape, strict=True)
     )
-    patches = smooth(plane[rows[:, :, None], columns[:, None]])
+    # With the points next to each other in memory, each step runs over them all at once.
+    patches = smooth(plane[rows[:, None], columns[None]].permute(2, 0, 1))
     middle = slice(RIDGE_REACH - 1, RIDGE_REACH + 2)
     return (patches[:, middle, middle] - ridge(patches)).amax((1, 2))

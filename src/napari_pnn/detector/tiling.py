@@ -8,21 +8,18 @@ from itertools import product
 
 import numpy as np
 import torch
-from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
+from napari_pnn.detector.first_look import CONTEXT, Window, boxes_to_see
 from napari_pnn.detector.networks import REACH, SIDE_MULTIPLE, Network, Output
 from napari_pnn.detector.normalisation import normalise
 from napari_pnn.errors import InputError
 
 _SMALLEST_TILE = 64
-_WORTH_A_LOOK = 0.1
-_SURROUNDINGS = 2  # in cells of the first look
+_AROUND_A_BOX = CONTEXT * SIDE_MULTIPLE
 _GPU_TURN = threading.Lock()
 """Threads that share a GPU would only take each other's memory, and MPS crashes on them."""
-
-Window = tuple[slice, slice]
 
 
 def pick_device(name: str | None = None) -> torch.device:
@@ -52,15 +49,16 @@ class TiledNetwork:
     def __init__(self, network: Network, device: torch.device, tile: int = 768) -> None:
         self._network = network.folded()
         self._device = device
+        self._placed_on: torch.device | None = None
         self._tile = tile
 
     @torch.inference_mode()
     def __call__(
-        self, slabs: np.ndarray, min_score: float = 1.0, *, skip_empty: bool = False
+        self, slabs: np.ndarray, min_score: float = 1.0, in_focus: np.ndarray | None = None
     ) -> SlabOutput:
         """Run on a slab between its neighbours.
 
-        With `skip_empty`, a network that has a first look runs only where that sees something.
+        Given the cells `in_focus`, a network with a first look runs only where that sees something.
         """
         _, height, width = slabs.shape
         image = torch.from_numpy(slabs)[None]
@@ -70,7 +68,7 @@ class TiledNetwork:
         while True:
             try:
                 with nullcontext() if self._device.type == "cpu" else _GPU_TURN:
-                    maps, cells, features = self._run(image, min_score, skip_empty)
+                    maps, cells, features = self._run(image, min_score, in_focus)
                 break
             except RuntimeError as error:
                 # MPS has no error class of its own for this.
@@ -89,18 +87,17 @@ class TiledNetwork:
         )
 
     def _run(
-        self, image: Tensor, min_score: float, skip_empty: bool
+        self, image: Tensor, min_score: float, in_focus: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        layout = torch.channels_last
-        network = self._network.to(self._device, memory_format=layout)  # type: ignore[call-overload]
-        image = image.contiguous(memory_format=layout)
+        network = self._network
+        if self._placed_on != self._device:
+            network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self._placed_on = self._device
+        image = image.contiguous(memory_format=torch.channels_last)
         stride, (height, width) = network.stride, image.shape[2:]
         maps = torch.zeros(network.outputs, height // stride, width // stride)
         cells, features = [np.empty((0, 2), int)], [np.empty((0, network.width), np.float32)]
-        regions = [(slice(0, height), slice(0, width))]
-        if skip_empty and network.first_look is not None:
-            regions = _occupied(network.first_look(image.to(self._device))[0, 0].sigmoid().cpu())
-        for seen, core in (tile for region in regions for tile in self._tiles(region)):
+        for seen, core in self._tiles(image, in_focus):
             within = [
                 slice((kept.start - all_.start) // stride, (kept.stop - all_.start) // stride)
                 for all_, kept in zip(seen, core, strict=True)
@@ -115,35 +112,27 @@ class TiledNetwork:
             features.append(hidden[0, :, rows, columns].T.cpu().numpy())
         return maps.numpy(), np.concatenate(cells), np.concatenate(features)
 
-    def _tiles(self, region: Window) -> Iterator[tuple[Window, Window]]:
+    def _tiles(self, image: Tensor, in_focus: np.ndarray | None) -> Iterator[tuple[Window, Window]]:
         """What the network sees for each tile, and the tile itself."""
+        boxes = [
+            (slice(0, image.shape[2] // SIDE_MULTIPLE), slice(0, image.shape[3] // SIDE_MULTIPLE))
+        ]
+        if in_focus is not None and self._network.first_look is not None:
+            first_look = self._network.first_look(image.to(self._device))[0, 0].sigmoid()
+            boxes = boxes_to_see(first_look.cpu().numpy(), in_focus)
 
-        def along(side: slice) -> Iterator[tuple[slice, slice]]:
-            for start in range(side.start, side.stop, self._tile):
-                stop = min(start + self._tile, side.stop)
-                seen = slice(max(start - REACH, side.start), min(stop + REACH, side.stop))
-                yield seen, slice(start, stop)
+        def along(cells: slice, size: int) -> Iterator[tuple[slice, slice]]:
+            first, last = cells.start * SIDE_MULTIPLE, cells.stop * SIDE_MULTIPLE
+            low, high = max(first - _AROUND_A_BOX, 0), min(last + _AROUND_A_BOX, size)
+            for start in range(first, last, self._tile):
+                stop = min(start + self._tile, last)
+                yield slice(max(start - REACH, low), min(stop + REACH, high)), slice(start, stop)
 
-        for (seen_rows, rows), (seen_columns, columns) in product(*map(along, region)):
-            yield (seen_rows, seen_columns), (rows, columns)
-
-
-def _occupied(first_look: Tensor) -> list[Window]:
-    """Separate boxes, in pixels, around all that the first look saw."""
-    wanted = ndimage.maximum_filter(first_look.numpy() > _WORTH_A_LOOK, 2 * _SURROUNDINGS + 1)
-    while True:
-        boxes = ndimage.find_objects(ndimage.label(wanted)[0])
-        if all(wanted[box].all() for box in boxes):
-            break
         for box in boxes:
-            wanted[box] = True
-    return [
-        (
-            slice(rows.start * SIDE_MULTIPLE, rows.stop * SIDE_MULTIPLE),
-            slice(columns.start * SIDE_MULTIPLE, columns.stop * SIDE_MULTIPLE),
-        )
-        for rows, columns in boxes
-    ]
+            for (seen_rows, rows), (seen_columns, columns) in product(
+                *map(along, box, image.shape[2:])
+            ):
+                yield (seen_rows, seen_columns), (rows, columns)
 
 
 def _padding(image: Tensor) -> tuple[int, int, int, int]:

@@ -23,11 +23,13 @@ def restage(crops: Crops, rng: RandomGenerator, changed: Tensor) -> Crops:
     """Change all but the noise: slightly, or so much that a person might label them otherwise."""
     crops = _blank_some(_lift_planes(crops, rng, changed), rng)
     slabs = _relight(_refocus(crops.slabs, rng), rng)
-    return replace(crops, slabs=torch.where(changed, _clear_haze(slabs, rng), slabs))
+    slabs = torch.where(changed, _clear_haze(slabs, rng), slabs)
+    # Some stacks pose as single planes.
+    return replace(crops, slabs=slabs, missing=crops.missing | rng.chance(0.12))
 
 
 def record(crops: Crops, rng: RandomGenerator) -> Crops:
-    """Add photon and read noise, clip at both ends, and let some stacks pose as single planes."""
+    """Add photon and read noise, and clip at both ends."""
     photons = rng.factor(20, 1500)
     expected = (crops.slabs.clamp(min=0) + rng.factor(0.002, 0.6)) * photons
     read_noise = rng.factor(0.05, 1.5)
@@ -39,8 +41,7 @@ def record(crops: Crops, rng: RandomGenerator) -> Crops:
     white = torch.where(rng.chance(0.15), rng.uniform(0.35, 1), torch.inf)
     slabs = slabs.clamp(black, white)
     # A missing neighbour is an exact copy, as in prediction.
-    missing = crops.missing | rng.chance(0.12)
-    return replace(crops, slabs=torch.where(missing, slabs[:, 1:2], slabs), missing=missing)
+    return replace(crops, slabs=torch.where(crops.missing, slabs[:, 1:2], slabs))
 
 
 def _lift_planes(crops: Crops, rng: RandomGenerator, allowed: Tensor) -> Crops:

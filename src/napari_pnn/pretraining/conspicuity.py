@@ -14,13 +14,15 @@ from napari_pnn.pretraining.augmentation import at_points
 
 _NEARBY, _SHAFT_REACH = 13, 7  # in working pixels of 0.2 µm
 _MEDIAN_TO_SIGMA = 1.85  # for what smoothing takes from white noise
+_GAIN_FROM_DEPTH = 1.8
+"""People mark fainter spines where the neighbouring planes bear them out."""
 # Each is the ratio at which half of all people would say so, and how well they agree.
-_BRIGHT_ENOUGH = 0.24, 3
+_BRIGHT_ENOUGH = 0.2, 3
 _STANDS_OUT = 0.7, 8
 _ON_THE_SHAFT = 0.42, 6
 
 
-def judge(planes: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+def judge(planes: Tensor, points: Tensor, has_depth: Tensor) -> tuple[Tensor, Tensor]:
     """From (batch, 1, side, side) planes and (batch, n, 3) heads to two (batch, n) shares: of
     people who would mark each, and of those who could not tell it from its shaft.
 
@@ -40,6 +42,7 @@ def judge(planes: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
     )
     stands_out = _agreeing(rise, rise + beneath, *_STANDS_OUT)
     over_shaft = _agreeing(beneath, shaft, *_ON_THE_SHAFT) * (1 - stands_out)
+    rise = rise * torch.where(has_depth, _GAIN_FROM_DEPTH, 1)
     return _agreeing(rise, brightest, *_BRIGHT_ENOUGH), over_shaft
 
 

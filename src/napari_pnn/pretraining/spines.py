@@ -19,6 +19,7 @@ from napari_pnn.detector.training import Recipe, train
 from napari_pnn.errors import InputError
 from napari_pnn.pretraining.augmentation import record, restage
 from napari_pnn.pretraining.conspicuity import grain, judge
+from napari_pnn.pretraining.first_look import sharpen_first_look
 from napari_pnn.pretraining.training_data import (
     read_labelled_planes,
     read_traced_stacks,
@@ -35,7 +36,7 @@ _CREDITS = {
 }
 _CHANGED = 0.35
 """The share of crops whose haze is cleared."""
-_EMPHASIS_PER_NOISE, _MOST_EMPHASIS = 25.0, 2.5
+_EMPHASIS_PER_NOISE, _MOST_EMPHASIS = 14.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -63,12 +64,14 @@ class Plan:
     """How many stacks to simulate."""
     threshold: float | None = None
     """By default, the best on the validation images."""
+    first_look: int = 0
+    """The steps for which the first look trains on its own, at the end."""
 
     def with_steps(self, steps: int) -> "Plan":
         """The stages keep their proportions."""
         scale = steps / sum(stage.steps for stage in self.stages)
         stages = (replace(each, steps=max(1, round(each.steps * scale))) for each in self.stages)
-        return replace(self, stages=tuple(stages))
+        return replace(self, stages=tuple(stages), first_look=round(self.first_look * scale))
 
 
 def default_plan(architecture: str, start: Path | None = None) -> Plan:
@@ -77,11 +80,17 @@ def default_plan(architecture: str, start: Path | None = None) -> Plan:
         recipe = Recipe(2000, 12, 48, 2e-3, 1e-3, from_scratch=True, background_ratio=2.0)
         return Plan(f"The paper's sliding window ({architecture})", architecture, (recipe,), start)
     # Small fields come when the batch norms are fixed: they would skew the statistics.
-    tuning = Recipe(4000, 10, 80, 8e-4, weight_decay=0.05, zoom=1.4, small_fields=True, seed=1)
-    stages: tuple[Recipe, ...] = (tuning,)
+    tuning = Recipe(5000, 10, 80, 8e-4, weight_decay=0.05, zoom=1.4, small_fields=True, seed=1)
+    stages: tuple[Recipe, ...] = (
+        tuning,
+        replace(tuning, steps=3600, learning_rate=5e-4, seed=3),
+        replace(tuning, steps=1600, learning_rate=3e-4, seed=4),
+    )
     if start is None:
         stages = (Recipe(15_000, 64, 128, 3e-3, 0.15, zoom=1.4, from_scratch=True), *stages)
-    return Plan("Spines 3", architecture, stages, start, simulated=600, threshold=0.4)
+    return Plan(
+        "Spines 3", architecture, stages, start, simulated=600, threshold=0.52, first_look=2500
+    )
 
 
 class Labels(IntEnum):
@@ -100,6 +109,8 @@ class Source:
     labels: Labels
     share: float
     """Of the crops."""
+    emphasis: float = 1.0
+    """How much more a missed spine costs than a false alarm."""
 
 
 class Mix:
@@ -109,7 +120,9 @@ class Mix:
             for source in sources
             for image in source.images
         ]
-        self._labels = torch.tensor([source.labels for source in sources for _ in source.images])
+        each = [source for source in sources for _ in source.images]
+        self._labels = torch.tensor([source.labels for source in each])
+        self._emphasis = torch.tensor([source.emphasis for source in each]).view(-1, 1, 1, 1)
 
     def augment(self, crops: Crops, rng: RandomGenerator) -> Crops:
         """Where no person has seen a crop as it now looks, judge what they would have marked.
@@ -117,9 +130,10 @@ class Mix:
         Noise comes afterwards, so that the count does not depend on it.
         """
         labels = self._labels.to(crops.images.device)[crops.images, None]
-        changed = rng.chance(_CHANGED)
+        changed = rng.chance(_CHANGED) & (labels != Labels.CLEAR_OF_THE_SHAFT)[..., None, None]
         crops = restage(crops, rng, changed)
-        shares, over_shaft = judge(crops.slabs[:, 1:2], crops.points)
+        has_depth = ~(crops.missing[:, 0] & crops.missing[:, 2]).view(-1, 1)
+        shares, over_shaft = judge(crops.slabs[:, 1:2], crops.points, has_depth)
         is_judged = (labels == Labels.EVERY_SPINE) | changed.view(-1, 1)
         crops = replace(
             crops,
@@ -129,7 +143,7 @@ class Mix:
         crops = record(crops, rng)
         # Noise makes a network unsure, which at one threshold would lower the count.
         emphasis = (1 + _EMPHASIS_PER_NOISE * grain(crops.slabs[:, 1:2])).clamp(max=_MOST_EMPHASIS)
-        return replace(crops, emphasis=emphasis)
+        return replace(crops, emphasis=emphasis * self._emphasis.to(emphasis.device)[crops.images])
 
 
 def pretrain(
@@ -145,6 +159,7 @@ def pretrain(
     if model.network.sees_shafts:
         sources = _sources(folders, plan.simulated, model.card.pixel_um, part(progress, 0, 0.1))
         mix = Mix(list(sources.values()))
+        scouting = Mix([_for_first_look(source) for source in sources.values()])
         images, augment = mix.images, mix.augment
         data = ", ".join(f"{len(each.images)} {name}" for name, each in sources.items())
     else:
@@ -154,7 +169,7 @@ def pretrain(
 
     checkpoints = [Path(f"{out.resolve()}.checkpoint-{n + 1}") for n in range(len(plan.stages))]
     marks = np.cumsum([0, *(stage.steps for stage in plan.stages)])
-    spans = pairwise(0.1 + 0.85 * marks / marks[-1])
+    spans = pairwise(0.1 + 0.75 * marks / marks[-1])
     for recipe, checkpoint, span in zip(plan.stages, checkpoints, spans, strict=True):
         model = train(
             model,
@@ -164,6 +179,10 @@ def pretrain(
             device=device,
             checkpoint=checkpoint,
             progress=part(progress, *span),
+        )
+    if plan.first_look:
+        model = sharpen_first_look(
+            model, scouting.images, scouting.augment, plan.first_look, part(progress, 0.85, 0.95)
         )
     outcomes = evaluate(model, validation, device=device, progress=part(progress, 0.95, 1))
     threshold = plan.threshold or best_threshold(outcomes)
@@ -179,6 +198,12 @@ def pretrain(
     for checkpoint in checkpoints:
         checkpoint.unlink(missing_ok=True)
     return model
+
+
+def _for_first_look(source: Source) -> Source:
+    """It is stacks that are mostly empty, so they get most of the crops."""
+    has_stacks = any(image.stack.shape[0] > 1 for image in source.images)
+    return source if has_stacks else replace(source, share=source.share / 7)
 
 
 def _first_model(plan: Plan) -> Model:
@@ -208,15 +233,16 @@ def _sources(
 
     # Far from any label, most look-alikes are boutons and debris, but not all.
     dense = [replace(each, unknown_weight=0.6) for each in planes(folders.planes, is_cut_out=False)]
-    sources = {f"planes of {folders.planes.resolve().name}": Source(dense, Labels.EVERY_BUMP, 0.44)}
+    sources = {f"planes of {folders.planes.resolve().name}": Source(dense, Labels.EVERY_BUMP, 0.43)}
     if folders.cut_out:
         alone = [replace(each, complete=True) for each in planes(folders.cut_out, is_cut_out=True)]
         name = f"planes of {folders.cut_out.resolve().name}"
-        sources[name] = Source(alone, Labels.CLEAR_OF_THE_SHAFT, 0.06)
+        sources[name] = Source(alone, Labels.CLEAR_OF_THE_SHAFT, 0.07)
     if folders.traced:
         stacks = read_traced_stacks(folders.traced, folders.segment)
         name = f"stacks of {folders.traced.resolve().name} (segment {folders.segment})"
-        sources[name] = Source(stacks, Labels.CLEAR_OF_THE_SHAFT, 0.14)
+        # Following spines over days, its labeller marked many that one day hardly shows.
+        sources[name] = Source(stacks, Labels.CLEAR_OF_THE_SHAFT, 0.17, emphasis=2.4)
     seeds = track(range(simulated), progress, "Simulating")
     stacks = [simulated_stack(seed, working_um) for seed in seeds]
-    return sources | {"simulated stacks": Source(stacks, Labels.EVERY_SPINE, 0.36)}
+    return sources | {"simulated stacks": Source(stacks, Labels.EVERY_SPINE, 0.33)}

@@ -18,12 +18,14 @@ from napari_pnn.spines.tracing import centred, cost_of
 from napari_pnn.spines.volumes import Volume
 
 SHORTEST_UM = 5.0
-_LOWEST_SCORE = 0.2
+_LOWEST_SCORE = 0.26
 """Of any stretch of a dendrite."""
-_TYPICAL_SCORE = 0.4
+_TYPICAL_SCORE = 0.35
 """That half of its length must reach."""
 _BESIDE_UM = 0.8
 """A path that runs this close to a shaft's surface is the same dendrite."""
+_FLATTEN = np.array([0.35, 1, 1])
+"""So is one that runs several µm above or below it: that is its blur."""
 _ARM = round(2.5 / STEP_UM)
 """The points over which a path's heading is taken."""
 _STRAIGHT = np.cos(np.radians(40))
@@ -42,13 +44,18 @@ def propose(shafts: ShaftMap, known: Sequence[np.ndarray] = ()) -> list[np.ndarr
 
     def apart_from(others: Sequence[np.ndarray], path: np.ndarray) -> list[np.ndarray]:
         within_um = _BESIDE_UM + float(np.median(radii.at(path)))
-        return [path[run] for run in runs_of(~is_near(path, others, within_um))]
+        is_same = is_near(path * _FLATTEN, [other * _FLATTEN for other in others], within_um)
+        return [path[run] for run in runs_of(~is_same)]
 
     pieces, _ = ndimage.label(scores.values > _LOWEST_SCORE, np.ones((3, 3, 3)))
+    found = [
+        resample(centred(scores, path), STEP_UM)
+        for voxels in ndimage.value_indices(pieces, ignore_value=0).values()
+        for path in _paths_through(scores, np.column_stack(voxels))
+    ]
     distinct: list[np.ndarray] = []
-    for voxels in ndimage.value_indices(pieces, ignore_value=0).values():
-        for path in _paths_through(scores, np.column_stack(voxels)):
-            distinct += apart_from(distinct, resample(centred(scores, path), STEP_UM))
+    for path in sorted(found, key=lambda path: -scores.at(path).sum()):
+        distinct += apart_from(distinct, path)
     whole = [
         _out_to_the_edge(path, scores)
         for path in _straightened(distinct)
