@@ -38,7 +38,7 @@ def detect(
     """
     min_score = model.card.threshold if min_score is None else min_score
     if not 0 <= min_score <= 1:
-        raise InputError(f"the lowest score must be from 0 to 1, not {min_score:g}")
+        raise InputError(f"the confidence threshold must be from 0 to 1, not {min_score:g}")
     grid = working_grid(stack.shape, pixel_um, z_um, model.card.pixel_um)
     network = model.network
     radius = network.merge_um / network.pixel_um

@@ -36,7 +36,7 @@ class SlabOutput:
     maps: np.ndarray
     """(outputs, rows, columns), in the order of `Output`, with shares in place of logits."""
     cells: np.ndarray
-    """(n, 2) rows and columns of the cells that reach the lowest score."""
+    """(n, 2) rows and columns of the cells that reach the threshold."""
     features: np.ndarray
     """(n, k): the last hidden layer in those cells."""
     normalised: Tensor
