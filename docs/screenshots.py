@@ -37,9 +37,10 @@ from tests.ui.test_days_page import DaysDriver
 def spines(w, out):
     w.panel((SPINES, "Review"))
     w.settle()
-    strip = w.main_window.part(StripReview).strip
-    undecided = [mark for mark in strip.marks if mark.outline.name == "undecided"]
-    w.point_at(strip, strip.to_widget(undecided[3].place))
+    strips = w.main_window.part(StripReview)
+    middle = w.workspace.image.planes / 2  # so that there are planes on both sides of it
+    spine = min(strips.shown.undecided, key=lambda one: abs(one.point.z - middle))
+    w.point_at(strips.strip, strips.strip.to_widget(spine.place))
     w.screenshot(out / "review.png")
     w.press("G")
     w.settle()
