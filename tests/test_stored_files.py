@@ -11,8 +11,10 @@ import pandas as pd
 import pytest
 
 import napari_pnn as pnn
-from napari_pnn.study.days import LinkCorrection
-from napari_pnn.study.dendrites import Dendrite
+from napari_pnn.study.days import Absence, LinkCorrection
+from napari_pnn.study.dendrites import Attachment, Dendrite, Soma
+from napari_pnn.study.shapes import ShapeCorrection
+from napari_pnn.study.spot_checks import FrozenCount, SpotCheck
 from tests.builders import state
 
 FORMATS = sorted((Path(__file__).parent / "fixtures").iterdir())
@@ -35,7 +37,7 @@ def test_a_study_gives_the_tables_that_it_gave(stored, tmp_path, kind):
 def test_a_study_keeps_its_drawings_its_model_and_its_history(stored):
     with pnn.Study(stored / "spines") as study:
         drawn = (
-            study.records(Dendrite),
+            [one for one in study.records(Dendrite) if one.status == "accepted"],
             study.records(LinkCorrection),
             study.shapes("complete region"),
         )
@@ -66,6 +68,14 @@ def test_a_vocabulary_and_a_round_file_open(stored, monkeypatch, tmp_path):
         assert study.settings.vocabulary is not None
     with pnn.Study(pnn.open_round_file(stored / "round.pnnround")) as elsewhere:
         assert len(set(pnn.join_round(elsewhere.rounds.open(), "test rater").sequence)) == 6
+
+
+def test_format_2_keeps_its_corrections_its_rule_and_its_spot_check(tmp_path):
+    with pnn.Study(shutil.copytree(FORMATS[1] / "spines", tmp_path / "study")) as study:
+        kinds = Attachment, Soma, Absence, ShapeCorrection, SpotCheck, FrozenCount
+        assert [len(study.records(kind)) for kind in kinds] == [1, 1, 1, 1, 1, 2]
+        assert study.records(Dendrite)[0].labels == {"compartment": "apical"}
+        assert "+learned" in study.rule().label
 
 
 def test_the_actions_of_format_1_are_given_their_kinds(tmp_path):

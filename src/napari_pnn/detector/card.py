@@ -18,8 +18,8 @@ from napari_pnn.errors import InputError
 SHIPPED_MODELS = Path(__file__).parent / "weights"
 CARD_FILE = "card.json"
 WEIGHTS_FILE = "weights.safetensors"
-FORMAT_VERSION = 2
-"""Format 1 is the same without `revision`."""
+FORMAT_VERSION = 3
+"""Format 2 is the same without `learned`, and format 1 without `revision` too."""
 
 
 class _Header(BaseModel):
