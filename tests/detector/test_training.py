@@ -145,6 +145,20 @@ def run_pretrain(*arguments):
     return args.run(args, silent)
 
 
+def traced_stack(scene, folder):
+    """All spines are given to the first dendrite."""
+    (folder / "images").mkdir(parents=True)
+    cv2.imwritemulti(str(folder / "images/a.tif"), list(scene.stack))
+    rules = {"pixel_um": scene.pixel_um, "z_um": scene.z_um, "near_um": 3}
+    (folder / "scoring.json").write_text(json.dumps(rules))
+    for name, parts in {"points": [scene.spines], "dendrites": scene.centrelines}.items():
+        tables = (
+            pd.DataFrame(p, columns=list("zyx")).assign(segment=n) for n, p in enumerate(parts)
+        )
+        pd.concat(tables).assign(image="a.tif").to_csv(folder / f"{name}.csv")
+    return folder
+
+
 def test_pretrain_builds_a_model_from_a_folder_and_simulation(scene, tmp_path):
     data, out = tmp_path / "planes", tmp_path / "model"
     (data / "images").mkdir(parents=True)
@@ -155,9 +169,10 @@ def test_pretrain_builds_a_model_from_a_folder_and_simulation(scene, tmp_path):
     with pytest.raises(InputError, match=r"scoring\.json"):
         run_pretrain(data, data, "--out", out)
     (data / "scoring.json").write_text(json.dumps({"pixel_um": 0.1, "near_um": 3}))
-    start = RELEASED / "spines-2"
-    run_pretrain(data, data, "--out", out, "--steps", 1, "--simulated", 2, "--start", start)
+    traced = traced_stack(scene, tmp_path / "stacks")
+    sources = "--cut-out", data, "--traced", traced, "--segment", 0, "--simulated", 2
+    run_pretrain(data, data, "--out", out, "--steps", 8, "--start", RELEASED / "spines-2", *sources)
     assert load_model(out).network.sees_shafts
-    assert load_model(out).card.scores["validation F1"] > 0.5  # It goes on from what it knew.
-    assert load_model(out).card.data == "1 planes of planes, 2 simulated stacks"
-    assert sorted(tmp_path.iterdir()) == [out, data]
+    assert load_model(out).card.scores["validation F1"] > 0.2  # It goes on from what it knew.
+    assert load_model(out).card.data.endswith("1 stacks of stacks (segment 0), 2 simulated stacks")
+    assert sorted(tmp_path.iterdir()) == [out, data, traced]

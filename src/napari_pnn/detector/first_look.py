@@ -51,7 +51,11 @@ def boxes_to_see(first_look: np.ndarray, in_focus: np.ndarray) -> list[Window]:
     """Boxes of cells that do not overlap, and that cover all that is worth seeing."""
     seen = (first_look > _WORTH_A_LOOK).astype(np.uint8)
     _, pieces, stats, _ = cv2.connectedComponentsWithStats(seen)
-    wanted = seen & in_focus & (stats[pieces, cv2.CC_STAT_AREA] >= _FEWEST_CELLS)
+    wanted = (
+        seen
+        & in_focus
+        & (np.take(stats[:, cv2.CC_STAT_AREA], np.asarray(pieces, int)) >= _FEWEST_CELLS)
+    )
     return _cover(cv2.dilate(wanted, np.ones((3, 3), np.uint8)), 0, 0)[1]
 
 

@@ -102,13 +102,15 @@ class TiledNetwork:
                 slice((kept.start - all_.start) // stride, (kept.stop - all_.start) // stride)
                 for all_, kept in zip(seen, core, strict=True)
             ]
-            hidden = network.features(image[..., *seen].to(self._device))[..., *within]
+            hidden = network.features(image[..., seen[0], seen[1]].to(self._device))
+            hidden = hidden[..., within[0], within[1]]
             result = network.outputs_from(hidden)[0]
             for output in {Output.SCORE, Output.OVER_SHAFT, Output.SHAFT} & {*range(len(result))}:
                 result[output].sigmoid_()
-            maps[:, *(slice(part.start // stride, part.stop // stride) for part in core)] = result
+            down, across = (slice(part.start // stride, part.stop // stride) for part in core)
+            maps[:, down, across] = result
             rows, columns = np.nonzero(result[Output.SCORE].cpu().numpy() >= np.float64(min_score))
-            cells.append(np.column_stack([rows, columns]) + [p.start // stride for p in core])
+            cells.append(np.column_stack([rows + down.start, columns + across.start]))
             features.append(hidden[0, :, rows, columns].T.cpu().numpy())
         return maps.numpy(), np.concatenate(cells), np.concatenate(features)
 

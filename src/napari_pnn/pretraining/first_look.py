@@ -74,5 +74,5 @@ def _worth_seeing(crops: Crops) -> Tensor:
     cells = (crops.points[..., 1:] // SIDE_MULTIPLE).long()
     is_shown = ((cells >= 0) & (cells < wanted.shape[-1])).all(-1) & (crops.shares > 0.2)
     item, point = torch.nonzero(is_shown & (crops.points[..., 0].abs() < 1), as_tuple=True)
-    wanted[item, 0, *cells[item, point].T] = 1
+    wanted[item, 0, cells[item, point, 0], cells[item, point, 1]] = 1
     return wanted

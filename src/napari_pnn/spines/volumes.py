@@ -38,9 +38,9 @@ class Volume:
             finest = finest * 1.15
         planes, height, width = shape.astype(int)
         coarse_um = voxel_um * size / shape
-        window = tuple(map(slice, start[1:], (start + size)[1:]))
+        rows, columns = map(slice, start[1:], (start + size)[1:])
         depths = range(start[0], start[0] + size[0])
-        values = np.array([_shrink(stack[z, *window], height, width) for z in depths])
+        values = np.array([_shrink(stack[z, rows, columns], height, width) for z in depths])
         if planes < len(values):
             by_plane = values.reshape(len(values), -1)
             values = _shrink(by_plane, planes, height * width).reshape(planes, height, width)
