@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 import napari_pnn as pnn
 from napari_pnn.cli import main
 from napari_pnn.pnn import tissue
-from napari_pnn.study.records import Role, Shape
-from napari_pnn.workflows.cohort.animals import assign
-from napari_pnn.workflows.nets.regions import REGION
+from napari_pnn.study.records import Point, Role, Shape
+from napari_pnn.workflows.cohort.animals import assign, calibrate
+from napari_pnn.workflows.nets.regions import REGION, RegionSettings
 from napari_pnn.workflows.points import review, shapes
 
 NETS = [(150, 60), (250, 60), (250, 200), (350, 300)]
@@ -156,3 +156,43 @@ def test_masks_agree_with_shapely(seed):
     area, grid = shapely.make_valid(shapely.Polygon(corners)), np.arange(20.0)
     expected = shapely.intersects_xy(area, grid[:, None], grid)
     np.testing.assert_array_equal(tissue.mask_within(tissue.rings_of(area), grid, grid), expected)
+
+
+def test_after_any_changes_every_table_is_that_of_a_fresh_study(study, tmp_path):
+    mark_all(study)
+    random = np.random.default_rng(0)
+
+    def draw_region(image, right):
+        outline = [[120, 10], [120, right], [390, right], [390, 10]]
+        with study.history.edit("Draw a region") as edit:
+            edit.insert(Shape(image_id=image.id, role=REGION, name="A", outline=outline))
+
+    changes = [
+        lambda image: calibrate(study, [image], pixel_um=random.choice([0.8, 1.2])),
+        lambda image: review.revise(study, image, add=[(0, 255, random.uniform(75, 90))]),
+        lambda image: pnn.exclude_points(study, study.points(image)[:1], "blurred"),
+        lambda image: draw_region(image, random.uniform(150, 390)),
+        lambda image: pnn.set_pial_surface(
+            study, image, [[100, 0], [random.uniform(90, 130), 399]]
+        ),
+        lambda image: pnn.set_layers(study, [("L1", random.uniform(60, 200))]),
+        lambda image: study.history.undo(image.id),
+    ]
+    for change in random.permutation(len(changes)):
+        pnn.net_tables(study)  # so that every cache holds the state before
+        changes[change](study.images()[random.integers(2)])
+
+    arguments = ["new", str(tmp_path / "fresh"), str(study.image_folder), "--kind", "fields"]
+    assert main([*arguments, "--pixel-um", "1", "--channel", "WFA", "--cell-channel", "PV"]) == 0
+    with pnn.Study(tmp_path / "fresh") as fresh:
+        with fresh.history.edit("Take over") as edit:
+            edit.set(**vars(study.settings_for(RegionSettings)))
+            for image in study.images():
+                edit.update(image, pixel_um=image.pixel_um, complete=image.complete)
+            for record in (*study.records(Point), *study.records(Shape)):
+                edit.insert(record)
+        expected, found = pnn.net_tables(fresh).by_name(), pnn.net_tables(study).by_name()
+    assert found.keys() == expected.keys() >= {"nets", "regions", "cells"}
+    for name, table in expected.items():
+        ours, theirs = (one.drop(columns="id", errors="ignore") for one in (found[name], table))
+        pd.testing.assert_frame_equal(ours, theirs, obj=name)
