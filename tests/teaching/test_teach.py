@@ -106,4 +106,4 @@ def test_fields_have_their_own_models_radius_and_words(tmp_path):
         assert read_card(SHIPPED_MODELS / "spines") not in listed
         taught = teach(study, architecture="window3", steps=1)
         assert read_card(taught.folder).pixel_um > 1 and "25 nets" in taught.summary
-        assert "within 10 µm" in evaluate_model(study).summary
+        assert "distance is 10 µm" in evaluate_model(study).summary

@@ -46,7 +46,7 @@ def test_a_model_is_evaluated_taught_and_looked_into(window, pick, tmp_path):
     page = w.panel(TEACH)
     w.click(TEACH, "Evaluate")
     assert "recall 0.000" in w.window.findChild(EvaluationDialog).summary.text()
-    assert len(w.viewer.layers["misses (25)"].data) == 25
+    assert len(w.viewer.layers["false negatives (25)"].data) == 25
 
     page.fine_tuning.expand(animate=False)
     page.steps.setValue(12)
@@ -55,7 +55,7 @@ def test_a_model_is_evaluated_taught_and_looked_into(window, pick, tmp_path):
     w.settle()
     assert "now uses it" in page.verdict.text()
     assert page.choice.currentText() == "Fine-tuned 1 (in use)"
-    assert "misses (25)" not in w.viewer.layers  # They were the old model's.
+    assert "false negatives (25)" not in w.viewer.layers  # They were the old model's.
 
     w.click(TEACH, "Score map")
     scores = w.viewer.layers["score map"].data

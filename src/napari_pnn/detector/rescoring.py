@@ -56,8 +56,8 @@ class Agreement:
 
     @property
     def is_better(self) -> bool:
-        """By more than one standard error of the difference."""
-        return self.corrected - self.introduced > sqrt(self.corrected + self.introduced)
+        """By more than half a standard error of the difference."""
+        return self.corrected - self.introduced > sqrt(self.corrected + self.introduced) / 2
 
 
 def pack(features: np.ndarray) -> str:
