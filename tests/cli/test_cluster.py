@@ -51,7 +51,7 @@ def test_a_cluster_that_loses_a_worker_gives_what_one_computer_does(run, cohort,
 
 def test_a_cancelled_batch_resumes_and_lists_what_failed(cohort):
     def cancel_halfway(fraction, message):
-        if fraction >= 0.5:
+        if fraction >= 0.47:  # detecting takes 95% of the bar
             raise KeyboardInterrupt
 
     with Study(cohort) as study:

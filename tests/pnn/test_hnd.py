@@ -66,7 +66,7 @@ def test_rotation_translation_and_order_change_nothing(points, angle, shift):
 
 
 @pytest.mark.parametrize(
-    ("setting", "cause"), [("neighbours",) * 2, ("bins",) * 2, ("reach_px", "reach")]
+    ("setting", "cause"), [("neighbours",) * 2, ("bins",) * 2, ("reach_px", "distance")]
 )
 def test_a_setting_of_zero_is_named(setting, cause):
     with pytest.raises(InputError, match=cause):

@@ -58,7 +58,7 @@ def units_done(study):
         edit: origins["manual"],
         import_: origins["imported"] // LABELS,
         detect: sum(study.detection(image) is not None for image in study.images()),
-        train: min(sum("aught" in load_model(folder).card.name for folder in models), 1),
+        train: min(sum("Fine-tuned" in load_model(folder).card.name for folder in models), 1),
     }
 
 

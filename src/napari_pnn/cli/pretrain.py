@@ -3,11 +3,14 @@
 import argparse
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from napari_pnn.detector.card import ModelCard
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.common.outcome import Outcome
+
+if TYPE_CHECKING:
+    from napari_pnn.detector.card import ModelCard
 
 
 def register(commands: argparse._SubParsersAction) -> None:
@@ -47,6 +50,6 @@ def run(args: argparse.Namespace, progress: Progress) -> Outcome:
     return saved(card, args.out)
 
 
-def saved(card: ModelCard, out: Path) -> Outcome:
+def saved(card: "ModelCard", out: Path) -> Outcome:
     scores = ", ".join(f"{name} {score:.3f}" for name, score in card.scores.items())
     return Outcome(f"Saved {out}: threshold {card.threshold:.2f}, {scores}")
