@@ -54,7 +54,7 @@ def _keypoints(args: Namespace, progress: Progress) -> Outcome:
 
 def _detect(args: Namespace, progress: Progress) -> Outcome:
     """Propose nets, and cells where they are stained, in a study of whole fields."""
-    from napari_pnn.workflows.cohort.kinds import require_nets
+    from napari_pnn.study.store import require_nets
 
     with options.open_study(args.study, args) as study:
         require_nets(study)

@@ -36,8 +36,7 @@ def register(commands: options.Commands) -> None:
 
 def _detect(args: Namespace, progress: Progress) -> Outcome:
     """Find the spines of images, or propose them in a study."""
-    from napari_pnn.study.store import is_study
-    from napari_pnn.workflows.cohort.kinds import require_spines
+    from napari_pnn.study.store import is_study, require_spines
 
     if len(args.paths) == 1 and is_study(Path(args.paths[0])):
         if args.out:

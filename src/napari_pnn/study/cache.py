@@ -3,7 +3,7 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from zlib import crc32
@@ -12,7 +12,6 @@ import numpy as np
 import safetensors.numpy
 
 Arrays = dict[str, np.ndarray]
-_BATCH = 100
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -49,22 +48,6 @@ class Cache:
                 packed = safetensors.numpy.save({n: a.copy("C") for n, a in arrays.items()})
                 row = key, packed, crc32(packed)
                 connection.execute("REPLACE INTO results VALUES (?, ?, ?)", row)
-
-    @contextmanager
-    def writer(self) -> Iterator[Callable[[Mapping[str, Arrays]], None]]:
-        """Like `put`, but in batches. What a cancelled job has computed is mostly kept."""
-        waiting: dict[str, Arrays] = {}
-
-        def keep(entries: Mapping[str, Arrays]) -> None:
-            waiting.update(entries)
-            if len(waiting) >= _BATCH:
-                self.put(waiting)
-                waiting.clear()
-
-        try:
-            yield keep
-        finally:
-            self.put(waiting)
 
     @contextmanager
     def _despite_failure(self) -> Iterator[None]:

@@ -251,3 +251,13 @@ class Detection(Record):
     found: list[list[float]]  # z, y, x, and the network's own score
     over_shaft: list[int] = field(default_factory=list)  # rows of `found`
     features: str = field(default="", repr=False)  # of all rows, as `rescoring.pack` gives them
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetCensus(Record):
+    """The one row of a view: text that differs whenever the images or the analysed nets do."""
+
+    table = "net_census"
+
+    images: str | None
+    nets: str | None

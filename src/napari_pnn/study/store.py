@@ -320,6 +320,16 @@ def _apply_learned(rule: Rule, rows: list[dict[str, Any]]) -> None:
         row.update(score=score, model=label)
 
 
+def require_spines(study: Study) -> None:
+    if study.kind is not Kind.SPINES:
+        raise InputError(f"{study.folder}: this is a study of nets, not of spines")
+
+
+def require_nets(study: Study) -> None:
+    if study.kind is Kind.SPINES:
+        raise InputError(f"{study.folder}: this is a study of spines, not of nets")
+
+
 def refuse_existing(folder: Path) -> None:
     if is_study(folder):
         raise InputError(f"{folder}: there is a study here already; open it or choose another name")

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Image
-from napari_pnn.study.store import Study
+from napari_pnn.study.store import Study, require_spines
 from napari_pnn.workflows.cohort.images import read_as_recorded
-from napari_pnn.workflows.cohort.kinds import require_spines
 from napari_pnn.workflows.common.outcome import counted
 
 

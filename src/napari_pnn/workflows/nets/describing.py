@@ -16,9 +16,8 @@ from napari_pnn.progress import Progress, part, silent
 from napari_pnn.study.cache import Arrays
 from napari_pnn.study.records import Image, Kind, Point, Status
 from napari_pnn.study.settings import Settings
-from napari_pnn.study.store import Study
+from napari_pnn.study.store import Study, require_nets
 from napari_pnn.workflows.cohort.images import read_pixels
-from napari_pnn.workflows.cohort.kinds import require_nets
 from napari_pnn.workflows.common.batches import Method, Task
 from napari_pnn.workflows.nets.bit_depth import full_scales
 from napari_pnn.workflows.nets.planes import measure_all, planes_of

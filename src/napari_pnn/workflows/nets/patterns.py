@@ -10,7 +10,7 @@ from napari_pnn.pnn.crops import COARSEST_PIXEL_UM
 from napari_pnn.pnn.patterns import find_patterns, nearest_patterns
 from napari_pnn.progress import Progress, part, silent
 from napari_pnn.study.cache import digest
-from napari_pnn.study.census import NetCensus
+from napari_pnn.study.records import NetCensus
 from napari_pnn.study.settings import Settings
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import Outcome, counted

@@ -19,9 +19,8 @@ from napari_pnn.spines.centrelines import (
 )
 from napari_pnn.study.dendrites import Attachment, Dendrite, DendriteSettings, Soma
 from napari_pnn.study.records import Image, Point, Position, Status
-from napari_pnn.study.store import Study
+from napari_pnn.study.store import Study, require_spines
 from napari_pnn.workflows.cohort.animals import calibrate
-from napari_pnn.workflows.cohort.kinds import require_spines
 from napari_pnn.workflows.common.outcome import some_of
 
 SHORTEST_UM = 1.0

@@ -14,8 +14,7 @@ from napari_pnn.spines.morphology.types import TYPES, TypeMethod, TypeRules, ref
 from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Point, Status
 from napari_pnn.study.shapes import ChannelSettings, ShapeCorrection
-from napari_pnn.study.store import Study
-from napari_pnn.workflows.cohort.kinds import require_spines
+from napari_pnn.study.store import Study, require_spines
 from napari_pnn.workflows.cohort.studies import change_settings
 from napari_pnn.workflows.common.outcome import Outcome, counted
 from napari_pnn.workflows.common.output import output_folder
