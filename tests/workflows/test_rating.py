@@ -10,7 +10,7 @@ from napari_pnn.workflows.cohort.images import load_stack
 from napari_pnn.workflows.cohort.studies import change_settings
 from napari_pnn.workflows.nets.patterns import sort_into_patterns
 from napari_pnn.workflows.nets.ratings import rounds as rating
-from napari_pnn.workflows.nets.ratings.report import rating_sections
+from napari_pnn.workflows.nets.ratings.report import rating_methods, rating_sections
 from napari_pnn.workflows.nets.ratings.results import rating_tables
 from tests.builders import net_study
 
@@ -66,7 +66,10 @@ def test_nothing_comes_out_before_unblinding_and_nothing_goes_in_after(study, tm
     assert not (tmp_path / "out" / "ratings.csv").exists() and rating_sections(study) == []
     with pytest.raises(InputError, match="still blind"):
         round_.key()
+    assert list(rating_methods(study)) == []
     round_.unblind()
+    (sentence,) = rating_methods(study)
+    assert f"1 rater rated {len(round_.key())} nets" in sentence
     with pytest.raises(InputError, match="unblinded"):
         rater.rate(0, "strong")
     assert study.history.entries()[-1]["action"] == "Unblind round 1"

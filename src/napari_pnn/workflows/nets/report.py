@@ -32,7 +32,7 @@ from napari_pnn.workflows.nets.describing import marked_nets
 from napari_pnn.workflows.nets.mesh import NOTES
 from napari_pnn.workflows.nets.pattern_report import pattern_sections
 from napari_pnn.workflows.nets.planes import planes_of
-from napari_pnn.workflows.nets.ratings.report import rating_sections
+from napari_pnn.workflows.nets.ratings.report import rating_methods, rating_sections
 from napari_pnn.workflows.nets.tables import NetTables, net_methods
 from napari_pnn.workflows.points.spot_checks import SpotChecks
 from napari_pnn.workflows.results.comparing import Findings
@@ -54,7 +54,7 @@ def write_net_report(
     results = findings.results
     own = [*net_methods(study, tables), *([checks.methods] if checks else [])]
     own += classification_methods(analysis.whole, settings)
-    methods = methods_paragraph(study, results, own)
+    methods = methods_paragraph(study, results, [*own, *rating_methods(study)])
     _write_summary(folder / "summary.json", analysis, methods)
     brightness = next((m.name for m in tables.measures if m.name.startswith("wfa_intensity")), "")
     write_findings(

@@ -47,6 +47,20 @@ def rating_sections(study: Study, *, progress: Progress = silent) -> list[Sectio
     return sections
 
 
+def rating_methods(study: Study) -> Iterator[str]:
+    """A methods paragraph's sentences on each unblinded round that someone rated."""
+    for round_ in study.rounds.all():
+        raters = sum(bool(rater.ratings()) for rater in round_.raters())
+        if round_.is_unblinded and raters:
+            yield (
+                f"In a blind round, {counted(raters, 'rater')} rated "
+                f"{counted(len(round_.key()), 'net')} ({_SCOPES[round_.scope]}) as weak, medium or "
+                "strong, in random order and without file, animal, group or pattern."
+            )
+            if raters > 1:
+                yield "Their agreement was measured by Krippendorff's ordinal α."
+
+
 def _summary(study: Study, round_: Round, tables: _Tables) -> Iterator[Block]:
     key, raters = round_.key(), round_.raters()
     yield Paragraph(
