@@ -5,7 +5,7 @@ Margins are fixed in inches, so that a journal gets panels of one size, and no l
 
 from collections.abc import Mapping, Sequence
 from textwrap import fill
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,8 @@ from napari_pnn.stats.results import Result, Results
 GROUP_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#666666")
 """Okabe and Ito's, which colour-blind readers can tell apart."""
 _LINE_STYLES = ("-", "--", ":", "-.")
-_PANEL_HEIGHT, _LEFT, _RIGHT, _BELOW, _ABOVE = 2.3, 0.85, 0.15, 0.6, 0.25  # inches
-_LEGEND_WIDTH, _PAGE_WIDTH = 1.5, 10
+_PANEL_HEIGHT, _LEFT, _RIGHT, _BELOW, _ABOVE = 2.3, 0.85, 0.15, 0.7, 0.25  # inches
+_LEGEND_WIDTH, _PAGE_WIDTH = 1.8, 10
 _FONT: dict[str, Any] = {"fontsize": 9, "parse_math": False}  # a group called "$5" is not a formula
 _MOST_BRACKETS = 6
 _MOST_VECTOR_DOTS = 3000
@@ -43,7 +43,8 @@ def superplot(results: Results, subsets: Sequence[Result]) -> Figure:
     for axes, result in zip(panels, subsets, strict=True):
         places = _draw_animals(axes, result, _colours(results, factors[-1].name))
         _draw_p_values(axes, results.tests_of(result), result, places)
-        _label(axes, y=result.measure.label, title=result.subset)
+        across = "" if factors[0].name == "group" else factors[0].name
+        _label(axes, across, result.measure.label, result.subset)
     if len(factors) == 2:
         _legend(figure, panels[0], factors[1].name)
     return figure
@@ -92,16 +93,15 @@ def shares(parts: Sequence[Result], title: str) -> Figure:
 def curves(results: Results, profile: Profile, subsets: Sequence[Result]) -> Figure:
     """The mean ± SEM of animals along the profile's axis."""
     figure, panels = _panels(len(subsets), 2.8, has_legend=True)
-    step: Literal["post"] | None = "post" if profile.is_stepped else None
+    drawstyle = "steps-post" if profile.is_stepped else "default"
     for axes, result in zip(panels, subsets, strict=True):
         keys = list(dict.fromkeys([*results.design.factors, *result.animal, profile.along]))
         animals = result.measure.means(keys).reset_index()
         for cell in result.cells:
             at = result.rows_in(cell, animals).groupby(profile.along)["value"].agg(["mean", "sem"])
             style, x = _line_style(results, result, cell), at.index.to_numpy(float)
-            axes.plot(x, at["mean"], drawstyle=f"steps-{step}" if step else "default", **style)
-            band = at["mean"] - at["sem"], at["mean"] + at["sem"]
-            axes.fill_between(x, *band, step=step, color=style["color"], alpha=0.2, linewidth=0)
+            axes.plot(x, at["mean"], drawstyle=drawstyle, **style)
+            axes.errorbar(x, at["mean"], at["sem"], fmt="o", color=style["color"], ms=3, capsize=2)
         axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
         _label(axes, profile.label, result.measure.label, result.subset)
     _legend(figure, panels[0])
