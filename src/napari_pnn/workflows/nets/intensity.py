@@ -1,5 +1,6 @@
 """How bright each net and cell is, within outlines that people may correct, and each region."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -35,6 +36,8 @@ REACH_UM = intensity.RING_UM[1] + intensity.NEIGHBOUR_UM
 """Nothing further from a net changes its intensity."""
 QUANTILES = np.linspace(0, 1, 2001)
 _MOST_SAMPLED_SIDE = 1500
+_ONE_AT_A_TIME = threading.Lock()
+"""A net takes many small steps, over which threads would only fight for the interpreter."""
 
 Polygon = list[list[float]]
 
@@ -198,24 +201,25 @@ def _measure(file: Path, image: Image, places: Sequence[_Place]) -> Iterator[Arr
         if channels
         else planes_of(read_pixels(file, image), places[0].projection)
     )
-    for place in places:
-        drawn = {role: np.array(polygon) for role, polygon in place.drawn.items()}
-        found = intensity.measure_brightness(
-            stain(place.plane),
-            (place.y, place.x),
-            image.pixel_um,
-            place.full_scale,
-            neighbours=np.array(place.neighbours),
-            glass=place.glass and shapely.from_wkt(place.glass),
-            outline=drawn.get(OUTLINE),
-            background=drawn.get(BACKGROUND),
-            channels=[plane_at(place.plane) for plane_at in channels],
-        )
-        values = found.stained, found.background, found.noise, found.saturated_share
-        means = zip(stacks, np.reshape(found.channel_means, (-1, 1)), strict=True)
-        yield {"outline": found.outline, "brightness": np.array(values)} | {
-            MEAN + name: mean for name, mean in means
-        }
+    with _ONE_AT_A_TIME:
+        for place in places:
+            drawn = {role: np.array(polygon) for role, polygon in place.drawn.items()}
+            found = intensity.measure_brightness(
+                stain(place.plane),
+                (place.y, place.x),
+                image.pixel_um,
+                place.full_scale,
+                neighbours=np.array(place.neighbours),
+                glass=place.glass and shapely.from_wkt(place.glass),
+                outline=drawn.get(OUTLINE),
+                background=drawn.get(BACKGROUND),
+                channels=[plane_at(place.plane) for plane_at in channels],
+            )
+            values = found.stained, found.background, found.noise, found.saturated_share
+            means = zip(stacks, np.reshape(found.channel_means, (-1, 1)), strict=True)
+            yield {"outline": found.outline, "brightness": np.array(values)} | {
+                MEAN + name: mean for name, mean in means
+            }
 
 
 def _measure_diffuse(
