@@ -1,4 +1,5 @@
 """Find small things in images and stacks: networks, prediction, training and scoring.
 
-`card` and `scoring` do not import torch, which takes seconds; the other modules do.
+Importing torch takes seconds. `card`, `detections`, `labels`, `rescoring`, `scoring` and `slabs`
+do without it.
 """

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from napari_pnn.calibration import plane_spacing
 from napari_pnn.detector.detections import Detections
 from napari_pnn.detector.labels import LabelledImage
 from napari_pnn.detector.model import Model
 from napari_pnn.detector.prediction import detect
 from napari_pnn.detector.scoring import SPINE_REACH, Labels, Matching, Outcomes, pooled
-from napari_pnn.detector.slabs import plane_spacing
 from napari_pnn.progress import Progress, silent, track
 
 

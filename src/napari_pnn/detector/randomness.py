@@ -25,8 +25,8 @@ class RandomGenerator:
         """Evenly spread on a logarithmic scale."""
         return self.uniform(math.log(low), math.log(high), channels).exp()
 
-    def chance(self, probability: float, channels: int = 1) -> Tensor:
-        return self.uniform(0, 1, channels) < probability
+    def chance(self, probability: float) -> Tensor:
+        return self.uniform(0, 1) < probability
 
     def hills(self, side: int, across: int) -> Tensor:
         """Smooth normal noise with about `across` hills and valleys from edge to edge."""

@@ -28,7 +28,7 @@ class SimulatedSection:
     centres: np.ndarray
     """(n, 3) of z, y, x in pixels, for the nets or cells."""
     visibility: np.ndarray
-    """From 1 a net is plain to see. Below 0.55 it is lost in the neuropil or out of focus."""
+    """From 1 a net is plain to see. Below 0.5 it is lost in the neuropil or out of focus."""
 
 
 @dataclass(frozen=True)

@@ -40,9 +40,7 @@ class Spine:
     base: np.ndarray
     head: np.ndarray
     tip: np.ndarray
-    length_um: float
     head_diameter_um: float
-    neck_width_um: float
 
 
 @dataclass(frozen=True)
@@ -198,7 +196,7 @@ def _spine(rng: np.random.Generator, root: np.ndarray, turn: float, roughness: f
     lobes[:, 3] = head_um * rng.uniform(0.2, 0.42, len(lobes))
     balls = np.vstack([np.column_stack([path, radii]), lobes])
     tip = path[-1] + steps[-1] * head_um / 2
-    return Spine(balls, base, path[-1], tip, to_head_um + head_um / 2, head_um, neck_um)
+    return Spine(balls, base, path[-1], tip, head_um)
 
 
 @numba.njit(cache=True)
