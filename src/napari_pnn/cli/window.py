@@ -7,6 +7,7 @@ from pathlib import Path
 
 import napari_pnn as api
 from napari_pnn.cli import options
+from napari_pnn.cli.terminal import complain
 from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress
 from napari_pnn.workflows.common.outcome import noting, some_of
@@ -38,7 +39,7 @@ def _open(args: Namespace, progress: Progress) -> None:
     if problems and not readable:
         raise InputError(some_of(problems))
     for problem in problems:
-        print(f"napari-pnn: {problem}", file=sys.stderr)
+        complain(problem)
     if not _has_display():
         raise InputError("there is no display to open a window on; see --help for what needs none")
     from napari_pnn.ui.launch import launch
