@@ -107,17 +107,12 @@ def spine_results(study: Study, problems: list[str], progress: Progress = silent
 
 
 def spine_tables(
-    study: Study,
-    images: Sequence[Image],
-    problems: list[str],
-    *,
-    by: str | None = None,
-    progress: Progress = silent,
+    study: Study, images: Sequence[Image], problems: list[str], *, progress: Progress = silent
 ) -> SpineTables:
     """The tables of these images as they stand. Neither the study nor any file is written to."""
     with study.snapshot():
         censuses = [Census.of(study, study.image(image.id)) for image in images]
-    return SpineTables.of(censuses, measure_censuses(study, censuses, problems, progress), by)
+    return SpineTables.of(censuses, measure_censuses(study, censuses, problems, progress))
 
 
 def spine_methods(study: Study, tables: SpineTables) -> list[str]:

@@ -18,6 +18,7 @@ from napari_pnn.study.store import Study, require_spines
 from napari_pnn.workflows.cohort.studies import change_settings
 from napari_pnn.workflows.common.outcome import Outcome, counted
 from napari_pnn.workflows.common.output import output_folder
+from napari_pnn.workflows.labels.names import portable
 from napari_pnn.workflows.spines.layout import Census
 from napari_pnn.workflows.spines.measuring import (
     MANUAL,
@@ -133,9 +134,8 @@ def export_outlines(study: Study, out: str | Path, *, progress: Progress = silen
             for point in census.spines:
                 if (shape := shapes.shape_of(point)) and shape.is_outlined:
                     labels[shape.outline.voxels(size, image.voxel_um)] = point.id
-            write_tiff(
-                output.draft / f"{image.name}.outlines.tif", labels, image.pixel_um, image.z_um
-            )
+            file = output.draft / f"{portable(image.name)}.outlines.tif"
+            write_tiff(file, labels, image.pixel_um, image.z_um)
     summary = f"The outlines of {counted(len(censuses), 'image')} are in {out}.{output.remark}"
     return Outcome(summary, problems)
 

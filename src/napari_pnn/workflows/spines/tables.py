@@ -93,8 +93,7 @@ class SpineTables:
     """Of the `spines` that have one, by their `id`."""
 
     @classmethod
-    def of(cls, censuses: Sequence[Census], shapes: SpineShapes, by: str | None = None) -> Self:
-        """With `by`, a column of images or dendrites, an animal has a row for each value."""
+    def of(cls, censuses: Sequence[Census], shapes: SpineShapes) -> Self:
         spines, automatic, dendrites, images, outlines = [], [], [], [], []
         for census in censuses:
             image = census.layout.image
@@ -127,7 +126,7 @@ class SpineTables:
             tables,
             dendrites=tables.dendrites.assign(**_means(tables.dendrites, new, _DENDRITE)),
             images=tables._pooled(tables.images, ["image"]),
-            animals=tables.animals_by(*filter(None, [by])),
+            animals=tables.animals_by(),
         )
 
     def counted(self, source: str) -> pd.DataFrame:

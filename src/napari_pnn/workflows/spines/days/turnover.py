@@ -23,7 +23,7 @@ from napari_pnn.workflows.spines.analysis import find_column, spine_tables
 from napari_pnn.workflows.spines.days.sites import SiteStacks, register_sites, sites_of
 from napari_pnn.workflows.spines.days.time_series import Day, TimeSeries
 from napari_pnn.workflows.spines.layout import ready_to_measure
-from napari_pnn.workflows.spines.tables import BRANCH_ORDER, SIZES, SpineTables
+from napari_pnn.workflows.spines.tables import BRANCH_ORDER, SIZES, SpineTables, averaged
 
 _Row = dict[str, Any]
 _Rows = Iterator[tuple[Image, _Row]]
@@ -254,7 +254,8 @@ def _survival(series: TimeSeries) -> _Rows:
     days = series.registered.site.days
     counts = at_risk_and_lost(series.intervals, range(len(series.days[0].points)))
     for n, ((at_risk, lost), survival) in enumerate(zip(counts, kaplan_meier(counts), strict=True)):
-        row = {"days_since_first": days[n + 1] - days[0], "at_risk": at_risk, "lost": lost}
+        since = round(days[n + 1] - days[0], 6)  # so that equal spans pool
+        row = {"days_since_first": since, "at_risk": at_risk, "lost": lost}
         yield (
             series.days[n + 1].image,
             row | {"survival": survival, "spines_at_start": counts[0][0]},
@@ -263,7 +264,7 @@ def _survival(series: TimeSeries) -> _Rows:
 
 def _sizes_by_id(tables: SpineTables) -> dict[int, _Row]:
     """Of the spines whose size can be trusted."""
-    spines = tables.spines[tables.spines["in_averages"].astype(bool)]
+    spines = averaged(tables.spines)
     return dict(zip(spines["id"], spines[list(_CHANGES)].to_dict("records"), strict=True))
 
 
