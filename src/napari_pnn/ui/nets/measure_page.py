@@ -123,9 +123,8 @@ class MeasurePage(Panel):
         means = [
             f"{k.removeprefix(MEAN)} {v:,.1f}" for k, v in values.items() if k.startswith(MEAN)
         ]
-        if (
-            len(means) > 1 and not self.workspace.is_counting_blind
-        ):  # a channel's name may tell the group
+        # A channel's name may tell the group.
+        if len(means) > 1 and not self.workspace.is_counting_blind:
             lines.append(f"Mean grey value: {', '.join(means)}")
         if current.mesh:
             lines += mesh.summary_lines(current.mesh)
@@ -199,9 +198,8 @@ class RegionBox(Panel):
         if study is None or image is None:
             return
         self.settings.refresh()
-        self._import.setEnabled(
-            not self.workspace.is_counting_blind
-        )  # choosing a file shows its folder
+        # Choosing a file shows its folder.
+        self._import.setEnabled(not self.workspace.is_counting_blind)
         has_regions, has_surface = (
             bool(study.shapes(r, image)) for r in (regions.REGION, regions.SURFACE)
         )
@@ -219,9 +217,8 @@ class RegionBox(Panel):
 
         def arrived(table: pd.DataFrame) -> None:
             if self._counted is asked:
-                if (
-                    self.workspace.is_counting_blind
-                ):  # A name from Fiji may well hold that of the file.
+                # A name from Fiji may well hold that of the file.
+                if self.workspace.is_counting_blind:
                     table["region"] = [f"{regions.UNNAMED} {number + 1}" for number in table.index]
                 self.table.show_rows(table[list(_REGION_COLUMNS)].rename(columns=_REGION_COLUMNS))
 

@@ -9,9 +9,9 @@ from qtpy.QtCore import QObject
 from napari_pnn.study.ratings import ANSWERS, Rater, Round
 from napari_pnn.study.store import Study
 from napari_pnn.ui.shell import recent
-from napari_pnn.ui.shell.image_layer import OWN_LAYER
 from napari_pnn.ui.shell.keys import Key, bind
 from napari_pnn.ui.shell.main_window import MainWindow
+from napari_pnn.ui.shell.own_layer import OWN_LAYER
 from napari_pnn.workflows.nets.ratings import rounds as rating
 
 ANSWER_KEYS = dict(zip(ANSWERS, (Key.WEAK, Key.MEDIUM, Key.STRONG, Key.UNSURE), strict=True))

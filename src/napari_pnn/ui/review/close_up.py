@@ -29,7 +29,7 @@ class _Picture(NamedTuple):
 class CloseUp(QWidget):
     """All pictures are turned as the strip is, and share their scale and contrast."""
 
-    def __init__(self, when_empty: str = "") -> None:
+    def __init__(self, when_empty: str) -> None:
         super().__init__()
         self.title = ""
         self.pictures: list[_Picture] = []

@@ -29,8 +29,6 @@ class GalleryView(QWidget):
 
     tile_clicked = Signal(int)
     tile_right_clicked = Signal(int)
-    pointed = Signal(object)
-    """The id of the tile under the pointer, or None."""
     capacity_changed = Signal()
 
     def __init__(self, tile_px: int = 110) -> None:
@@ -106,7 +104,6 @@ class GalleryView(QWidget):
         if tile_id != self._pointed_id:
             self._pointed_id = tile_id
             self.update()
-            self.pointed.emit(tile_id)
 
     def _id_at(self, at: QPointF) -> int | None:
         hits = (tile.id for n, tile in enumerate(self.shown) if self.box_of(n).contains(at))

@@ -72,7 +72,6 @@ class StripView(QWidget):
         self.strip: Strip | None = None
         self.marks: list[Mark] = []
         self.shows_marks = True
-        self.has_scale_bar = wraps
         self.caption = ""
         self.stretch: tuple[float, float] | None = None
         """From where to where along the dendrite to show. None is all of it."""
@@ -137,7 +136,7 @@ class StripView(QWidget):
                 painter.setClipping(False)
                 for overlay in self.overlays if self.shows_marks else ():
                     overlay(painter)
-                if self.has_scale_bar:
+                if self._wraps:
                     self._paint_scale_bar(painter, rows)
             painter.setPen(painting.INK)
             corner = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignTop

@@ -91,9 +91,8 @@ class Dock(QWidget):
         self.workspace.changed.connect(self.refresh)
         self.workspace.told.connect(self._show_status)
         self.workspace.jobs.changed.connect(self._show_status)
-        main_window = self.main_window
-        main_window.marks_changed.connect(self._refresh_points)
-        main_window.viewer.events.theme.connect(self._apply_theme)
+        self.main_window.marks_changed.connect(self._refresh_points)
+        self.main_window.viewer.events.theme.connect(self._apply_theme)
         self._apply_theme()
         self._show_status()
         self.refresh()

@@ -1,4 +1,3 @@
-"""The four docks. A dock shows one panel at a time, chosen by the state of the workspace."""
+"""The names of the four docks, as in napari.yaml."""
 
-# As napari.yaml names them.
 STUDY, SPINES, NETS, RATING = "Study", "Spines", "Perineuronal nets", "Blind rating"

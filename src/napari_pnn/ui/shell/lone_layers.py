@@ -11,7 +11,8 @@ from qtpy.QtCore import QObject, QTimer
 
 from napari_pnn.formats.images import image_path, is_zarr, sets_at
 from napari_pnn.study.records import Kind
-from napari_pnn.ui.shell.image_layer import OWN_LAYER, changed_scale
+from napari_pnn.ui.shell.image_layer import changed_scale
+from napari_pnn.ui.shell.own_layer import OWN_LAYER
 from napari_pnn.ui.shell.workspace import Workspace
 from napari_pnn.workflows.cohort import lone_images
 from napari_pnn.workflows.cohort.images import ASKING, Scale

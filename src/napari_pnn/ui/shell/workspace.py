@@ -127,9 +127,7 @@ class Workspace(QObject):
         self.tell(outcome.summary + left_out, is_error=bool(left_out))
 
     def complain(self, error: InputError) -> None:
-        if self.hides_identities and isinstance(
-            error, StorageError
-        ):  # its path may well name a group
+        if self.hides_identities and isinstance(error, StorageError):  # its path may name a group
             self.tell(f"The study cannot be saved: {error.cause}.", is_error=True)
         else:
             self.tell(str(error), is_error=True)

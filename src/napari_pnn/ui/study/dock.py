@@ -117,7 +117,6 @@ class StudyPanel(StudyChooser):
         )
         self.heading("Read animals and groups from")
         self.row(*sources)
-        self._naming = [*sources, add]  # which would show names
         self._go_on = self.button("", self._go_to_work)
         self.row(self._go_on)
 
@@ -128,8 +127,6 @@ class StudyPanel(StudyChooser):
         census = animals.census(self.workspace.images)
         self.about.setText(f"{study.folder.name}: {census}." + f" {done:,} complete." * bool(done))
         self._go_on.setText("Go to spines" if study.kind is Kind.SPINES else "Go to nets")
-        for button in self._naming:
-            button.setEnabled(not self.workspace.is_counting_blind)
         self._images.refresh()
         self.table.refresh()
         self._offer_relinking()
