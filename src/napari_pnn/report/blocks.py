@@ -25,7 +25,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Plot:
-    name: str  # also saved as NAME.svg
+    name: str  # also saved as NAME.svg and NAME.png
     caption: str
     figure: Figure
 

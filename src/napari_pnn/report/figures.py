@@ -113,7 +113,7 @@ def pictures(examples: Sequence[Example], display_range: tuple[float, float]) ->
     sizes = np.array([np.multiply(one.pixels.shape, one.pixel_um) for one in examples])
     height_um, width_um = sizes.max(axis=0)
     columns = 1 if width_um > 2 * height_um else min(len(examples), 4)
-    width = 6.5 if columns == 1 and width_um > 2 * height_um else 2.0
+    width = 6.5 if width_um > 2 * height_um else 2.0
     height, rows = width * height_um / width_um, -(-len(examples) // columns)
     figure = Figure(figsize=(columns * (width + 0.1), rows * (height + 0.35)))
     bar_um = max(size for size in (0.5, 1, 2, 5, 10, 20, 50, 100) if size <= max(width_um / 4, 0.5))

@@ -1,4 +1,4 @@
-"""Writing sections as one HTML page that needs no other file, and its parts as SVG and CSV."""
+"""Writing sections as one HTML page that needs no other file, and its parts as files too."""
 
 import io
 import re

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from napari_pnn.stats import ALPHA
-from napari_pnn.stats.groups import ANIMAL, animal_means, compare_means, group_names, named
+from napari_pnn.stats.groups import animal_means, compare_means, group_names, named
 from napari_pnn.stats.labellings import labellings, p_value
+from napari_pnn.stats.measures import ANIMAL
 
 _LABELLINGS = 2000
 _LOPSIDED = 0.6

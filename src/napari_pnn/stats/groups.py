@@ -94,10 +94,8 @@ def compare_pairs(a: np.ndarray, b: np.ndarray, seed: int = 0) -> Comparison:
     return Comparison(*known, low, high, test.pvalue, *permutation)
 
 
-def split(items: pd.DataFrame, by: str | None) -> list[tuple[str, pd.DataFrame]]:
-    """The rows for each value of a column, blank being one; without a column, all as one."""
-    if by is None:
-        return [("", items)]
+def split(items: pd.DataFrame, by: str) -> list[tuple[str, pd.DataFrame]]:
+    """The rows for each value of a column, blank being one."""
     levels = items[by].fillna("").astype(str).replace("", "(blank)")
     return [(level, items[levels == level]) for level in natsorted(levels.unique())]
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from skimage.util import montage
 
+from napari_pnn.calibration import check_size
 from napari_pnn.detector.card import read_card
 from napari_pnn.detector.scoring import (
     Curve,
@@ -23,7 +24,7 @@ from napari_pnn.errors import InputError
 from napari_pnn.progress import Progress, silent
 from napari_pnn.study.records import Image, Role
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.cohort.images import check_size, load_stack
+from napari_pnn.workflows.cohort.images import load_stack
 from napari_pnn.workflows.common.columns import POSITION_COLUMNS, position_columns
 from napari_pnn.workflows.common.outcome import counted, require_some
 from napari_pnn.workflows.learning.reviewed_images import (
