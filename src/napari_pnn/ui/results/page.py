@@ -181,10 +181,11 @@ class ResultsPage(Panel):
         pixmap.setDevicePixelRatio(sharpness)
         self.plot.setPixmap(pixmap)
         if key not in run.plots:
-            run.plots[key] = b""  # so that it is asked for once
             size = [round(side * sharpness) for side in _PLOT_PX]
             results = run.analysis.findings.results
-            workspace.run("Drawing", plot_of, results, place, ink=ink, size_px=size, then=keep)
+            workspace.run_latest(
+                "Drawing", plot_of, results, place, ink=ink, size_px=size, then=keep
+            )
 
     def _arguments(self) -> dict[str, Any]:
         return self.design.arguments | self.own_arguments()

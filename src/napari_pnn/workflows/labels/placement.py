@@ -125,7 +125,11 @@ class _Placer:
             for label in labels:
                 if label.from_stage:
                     z, y, x = self._stage_um(self._file(target.image.id))
-                    label.z, label.y, label.x = label.z and label.z - z, label.y - y, label.x - x
+                    label.z, label.y, label.x = (
+                        None if label.z is None else label.z - z,
+                        label.y - y,
+                        label.x - x,
+                    )
                 if target.image.planes_from == "time" and label.time is not None:
                     label.z, label.z_units, label.time = label.time, "plane", None
                 try:
