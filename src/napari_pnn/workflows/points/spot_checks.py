@@ -23,6 +23,7 @@ from napari_pnn.study.records import Image, Point, Status
 from napari_pnn.study.spot_checks import FrozenCount, SpotCheck
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import counted
+from napari_pnn.workflows.points.looking import awaits_a_look
 from napari_pnn.workflows.points.review import acceptance
 
 DENSITY = "density_spot_checked"
@@ -218,7 +219,7 @@ def complete_unit(
     if not study.settings.counting_blind:
         raise InputError("Spot checks are made blind. Start them again.")
     threshold = study.settings.threshold
-    waiting = [p for p in points if p.is_undecided(threshold) or (p.unreviewed and p.is_counted)]
+    waiting = [p for p in points if awaits_a_look(p, threshold)]
     action = f"Complete a spot check, accepting {counted(len(waiting), 'point')}"
     with study.history.edit(action) as edit:
         for point in waiting:

@@ -10,6 +10,7 @@ from napari_pnn.study.history import ActionKind
 from napari_pnn.study.records import Kind, Origin, Role, Status
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.common.outcome import counted, noting
+from napari_pnn.workflows.learning.reviewed_images import noun_of
 
 
 def shared_methods(study: Study) -> Iterator[str]:
@@ -25,7 +26,7 @@ def shared_methods(study: Study) -> Iterator[str]:
     if study.kind is Kind.NETS:
         return
     for role in dict.fromkeys(role for image in images for role in image.roles):
-        noun = "cell" if role == Role.CELL else "spine" if study.kind is Kind.SPINES else "net"
+        noun = noun_of(study.kind, role)
         yield from _detection(study, role, noun)
         yield from _review(study, role, noun)
     entries = [entry for entry in study.history.entries() if entry["kind"] == ActionKind.DECISION]
