@@ -60,3 +60,13 @@ def table_of_positions(
 def _voxel(image: Image) -> dict[str, float | None]:
     z_um = 0.0 if image.planes == 1 else image.z_um
     return {"z_um": z_um, "y_um": image.pixel_um * image.aspect, "x_um": image.pixel_um}
+
+
+def column_of(table: pd.DataFrame, name: str) -> str:
+    """The name that a lab's column has in the table."""
+    return name + LAB_SUFFIX if name + LAB_SUFFIX in table else name
+
+
+def with_columns(table: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
+    """A lab's column that is named like one of ours is kept, with a suffix."""
+    return table.rename(columns={name: name + LAB_SUFFIX for name in ours.columns}).join(ours)

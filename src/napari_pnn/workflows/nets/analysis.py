@@ -21,7 +21,7 @@ from napari_pnn.study.spot_checks import SpotCheck
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.animals import column_named
 from napari_pnn.workflows.cohort.studies import change_settings
-from napari_pnn.workflows.common.columns import LAB_SUFFIX
+from napari_pnn.workflows.common.columns import LAB_SUFFIX, column_of, with_columns
 from napari_pnn.workflows.common.outcome import counted, some_of
 from napari_pnn.workflows.common.output import output_folder
 from napari_pnn.workflows.nets.classification import (
@@ -37,7 +37,7 @@ from napari_pnn.workflows.nets.describing import matched_descriptors
 from napari_pnn.workflows.nets.patterns import DESCRIPTOR_SETTINGS
 from napari_pnn.workflows.nets.regions import RegionSettings
 from napari_pnn.workflows.nets.spot_checks import net_spot_checks, with_spot_checks
-from napari_pnn.workflows.nets.tables import NetTables, column_of, net_tables, with_columns
+from napari_pnn.workflows.nets.tables import NetTables, net_tables
 from napari_pnn.workflows.points.review import awaiting_review
 from napari_pnn.workflows.points.spot_checks import has_spot_checks
 from napari_pnn.workflows.results.comparing import (

@@ -12,12 +12,17 @@ import pandas as pd
 
 from napari_pnn.formats.atomic import replacing
 from napari_pnn.pnn.crops import crop_net
+from napari_pnn.pnn.intensity import RING_UM
+from napari_pnn.pnn.tissue import PAIR_UM
 from napari_pnn.report.blocks import Block, Headline, Paragraph, Plot, Section, Table
 from napari_pnn.report.classifier_plots import accuracy_plot, confusion_plot
-from napari_pnn.study.records import Kind
+from napari_pnn.report.wording import listed, number
+from napari_pnn.study.records import Kind, Role
 from napari_pnn.study.store import Study
 from napari_pnn.workflows.cohort.images import load_stack
+from napari_pnn.workflows.common.outcome import counted
 from napari_pnn.workflows.common.provenance import versions
+from napari_pnn.workflows.nets import mesh
 from napari_pnn.workflows.nets.bit_depth import full_scales
 from napari_pnn.workflows.nets.classification import (
     HND,
@@ -29,11 +34,13 @@ from napari_pnn.workflows.nets.classification import (
 )
 from napari_pnn.workflows.nets.classifier_settings import ClassifierSettings
 from napari_pnn.workflows.nets.describing import marked_nets
+from napari_pnn.workflows.nets.measures import NORMALISED, SUFFIXES
 from napari_pnn.workflows.nets.mesh import NOTES
 from napari_pnn.workflows.nets.pattern_report import pattern_sections
 from napari_pnn.workflows.nets.planes import planes_of
 from napari_pnn.workflows.nets.ratings.report import rating_methods, rating_sections
-from napari_pnn.workflows.nets.tables import NetTables, net_methods
+from napari_pnn.workflows.nets.regions import RegionSettings
+from napari_pnn.workflows.nets.tables import NetTables
 from napari_pnn.workflows.points.spot_checks import SpotChecks
 from napari_pnn.workflows.results.comparing import Findings
 from napari_pnn.workflows.results.report import methods_paragraph, typical_pictures, write_findings
@@ -188,3 +195,53 @@ def _write_summary(path: Path, analysis: "StoredAnalysis", methods: str) -> None
     }
     with replacing(path) as temporary:
         temporary.write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n", "ascii")
+
+
+def net_methods(study: Study, tables: NetTables) -> list[str]:
+    """Sentences for a methods section, on what was really done."""
+    s, regions = study.settings, study.settings_for(RegionSettings)
+    plane = {None: "a single plane", "max": "a maximum projection", "mean": "a mean projection"}
+    sentences = [
+        f"Nets were measured on {plane[s.projection]}, on a scale of 0–255 set by the bit depth.",
+        "Net intensity was the mean of the stained pixels in a net's outline, with and without "
+        f"subtracting the background: the robust mean of a ring {RING_UM[0]:g}–{RING_UM[1]:g} µm "
+        "from its centre, without other nets or glass.",
+    ]
+    if study.kind is Kind.NETS:
+        sentences.insert(0, f"We measured {counted(len(tables.nets), 'cropped net')}.")
+    if tables.stained_threshold is not None:
+        area = "tissue, without glass and holes" if regions.exclude_glass else "area"
+        sentences.append(
+            f"Density was all of an animal's nets in a region over all of its {area}. Energy was "
+            "density weighted by each net's intensity, and diffuse fluorescence the mean of the "
+            f"region. Pixels above {number(tables.stained_threshold)} counted as stained."
+        )
+    if any(len(tables.points[Role.CELL, basis]) for basis in SUFFIXES):
+        sentences.append(f"Cells and nets were paired one to one within {PAIR_UM} µm.")
+    if len(tables.depths):
+        sentences.append("Depth was the distance from a drawn pial surface.")
+    if len(tables.depths) and regions.layers:
+        layers = listed(f"{name} (to {depth:g} µm)" for name, depth in regions.layers)
+        sentences.append(f"Layers were bands of depth: {layers}.")
+    if any(measure.name.endswith(NORMALISED) for measure in tables.measures):
+        sentences.append(
+            f"Intensities were divided by the mean of the {regions.control_group} animals in the "
+            "same staining batch."
+        )
+    if any(net.is_resolved for net in tables.described):
+        sentences += mesh.mesh_methods(tables.nets)
+        sentences.append(
+            f"In crops of up to {number(s.crop_um)} µm at {number(s.working_pixel_um)} µm a pixel, "
+            f"difference-of-Gaussians keypoints (peak threshold {s.peak:g}, edge threshold "
+            f"{s.edge:g}) were described by histograms of nearest distances (HND; {s.neighbours} "
+            f"neighbours, {s.bins} bins up to {number(s.reach_px * s.working_pixel_um)} µm), "
+            f"{'divided by their sum' if s.normalise else 'as raw counts'}."
+        )
+    if tables.clustering:
+        patterns = counted(tables.clustering.count, "pattern")
+        sentences.append(
+            f"Each net was given the nearest of {patterns} fitted to another cohort."
+            if s.vocabulary
+            else f"Nets were sorted into {patterns} by k-means."
+        )
+    return sentences

@@ -1,8 +1,8 @@
 """Every measure of a study of nets, as tidy tables. All that shows a number takes it from here."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,33 +10,37 @@ import pandas as pd
 from natsort import natsorted
 
 from napari_pnn.errors import InputError
-from napari_pnn.pnn.intensity import RING_UM
-from napari_pnn.pnn.tissue import PAIR_UM, pair_cells_with_nets
+from napari_pnn.pnn.tissue import pair_cells_with_nets
 from napari_pnn.progress import Progress, part, silent
-from napari_pnn.report.wording import listed, number
 from napari_pnn.stats.measures import ANIMAL, Basis, Measure, Profile
 from napari_pnn.study.records import Image, Kind, Role, Status
 from napari_pnn.study.store import Study
-from napari_pnn.workflows.cohort.animals import column_named
 from napari_pnn.workflows.common.columns import (
     LAB_SUFFIX,
     POSITION_COLUMNS,
-    extra_columns,
     position_columns,
     table_of,
+    with_columns,
 )
 from napari_pnn.workflows.common.outcome import counted, some_of
 from napari_pnn.workflows.nets import intensity, mesh
 from napari_pnn.workflows.nets.bit_depth import depth_warnings
 from napari_pnn.workflows.nets.describing import Net
 from napari_pnn.workflows.nets.intensity import Diffuse, Mark
+from napari_pnn.workflows.nets.measures import (
+    NOUNS,
+    OF_TISSUE,
+    SUFFIXES,
+    column_name,
+    depth_profiles,
+    net_measures,
+    pattern_shares,
+    relative_to_controls,
+)
 from napari_pnn.workflows.nets.patterns import Clustering, cluster_if_possible
 from napari_pnn.workflows.nets.regions import WHOLE, Layout, Region, RegionSettings, layouts
 from napari_pnn.workflows.points.review import awaiting_review
 
-SUFFIXES = {Basis.REVIEWED: "reviewed", Basis.AUTOMATIC: "automatic"}
-NORMALISED = "_normalised"
-_NOUNS = {Role.PRIMARY: "net", Role.CELL: "cell"}
 _HAS_CELL = {"PV+": True, "PV−": False}  # by a tag, where an image has no channel of cells
 _STAINED_FROM_SDS = 3
 _DOUBTFUL_ON_GLASS = 0.1
@@ -47,28 +51,6 @@ _COUNTS = (
 _COUNT_COLUMNS = [f"{name}_{suffix}" for name in _COUNTS for suffix in SUFFIXES.values()]
 _PLACE_COLUMNS = ("image", "animal", "group", "region", "layer")
 
-# Name, label, the column of regions.csv less its basis, and that of its weight.
-_PER_REGION = (
-    ("density_per_mm2", "Nets per mm²", "per_mm2", None),
-    ("cells_per_mm2", "Cells per mm²", "cells_per_mm2", None),
-    ("cells_with_net_percent", "Cells with a net (%)", "cells_with_net_percent", "cells"),
-    ("nets_with_cell_percent", "Nets with a cell (%)", "nets_with_cell_percent", "nets"),
-    ("energy", "Net energy (per mm²)", "energy", None),
-)
-_PER_POINT = {
-    Role.PRIMARY: {
-        "wfa_intensity": "Net intensity above background (0–255)",
-        "wfa_mean": "Net intensity (0–255)",
-    },
-    Role.CELL: {
-        "cell_intensity": "Cell intensity (0–255)",
-        "cell_intensity_with_net": "Cell intensity, with a net (0–255)",
-        "cell_intensity_without_net": "Cell intensity, without a net (0–255)",
-    },
-}
-_OF_TISSUE = {"diffuse_wfa": "Diffuse WFA (0–255)", "stained_area_percent": "Stained area (%)"}
-_PRIMARY = ("density_per_mm2", "cells_with_net_percent", "wfa_intensity")
-_DEPEND_ON_STAINING = ("energy", "diffuse_wfa", *_PER_POINT[Role.PRIMARY], *_PER_POINT[Role.CELL])
 
 _Key = tuple[Role, Basis]
 _Row = dict[str, Any]
@@ -161,8 +143,8 @@ def net_tables(study: Study, *, progress: Progress = silent) -> NetTables:
 
     points = {key: _point_table(study, key, of) for key, of in marks.items()}
     complete = [image.name for image in images if image.complete]
-    measures = list(_measures(points, complete, regions, clustering))
-    relative, unmatched = _relative_to_controls(measures, settings.control_group, images)
+    measures = list(net_measures(points, complete, regions, clustering))
+    relative, unmatched = relative_to_controls(measures, settings.control_group, images)
     every = [*measures, *relative.values()]
     regions = _with_means(regions, every, ["image", "region"])
     by_region = _animal_regions(regions, every)
@@ -176,7 +158,7 @@ def net_tables(study: Study, *, progress: Progress = silent) -> NetTables:
         animals=_animal_table(nets, by_region, clustering, images),
         animal_regions=by_region,
         measures=[relative.get(place, measure) for place, measure in enumerate(measures)],
-        profiles=list(_profiles(depths)),
+        profiles=list(depth_profiles(depths)),
         described=described,
         clustering=clustering,
         stained_threshold=threshold,
@@ -201,66 +183,6 @@ def density_table(
             (layout.image, _counts(r, own)) for r in (*layout.regions, *layout.layers(settings))
         ]
     return _count_table(rows)
-
-
-def net_methods(study: Study, tables: NetTables) -> list[str]:
-    """Sentences for a methods section, on what was really done."""
-    s, regions = study.settings, study.settings_for(RegionSettings)
-    plane = {None: "a single plane", "max": "a maximum projection", "mean": "a mean projection"}
-    sentences = [
-        f"Nets were measured on {plane[s.projection]}, on a scale of 0–255 set by the bit depth.",
-        "Net intensity was the mean of the stained pixels in a net's outline, with and without "
-        f"subtracting the background: the robust mean of a ring {RING_UM[0]:g}–{RING_UM[1]:g} µm "
-        "from its centre, without other nets or glass.",
-    ]
-    if study.kind is Kind.NETS:
-        sentences.insert(0, f"We measured {counted(len(tables.nets), 'cropped net')}.")
-    if tables.stained_threshold is not None:
-        area = "tissue, without glass and holes" if regions.exclude_glass else "area"
-        sentences.append(
-            f"Density was all of an animal's nets in a region over all of its {area}. Energy was "
-            "density weighted by each net's intensity, and diffuse fluorescence the mean of the "
-            f"region. Pixels above {number(tables.stained_threshold)} counted as stained."
-        )
-    if any(len(tables.points[Role.CELL, basis]) for basis in SUFFIXES):
-        sentences.append(f"Cells and nets were paired one to one within {PAIR_UM} µm.")
-    if len(tables.depths):
-        sentences.append("Depth was the distance from a drawn pial surface.")
-    if len(tables.depths) and regions.layers:
-        layers = listed(f"{name} (to {depth:g} µm)" for name, depth in regions.layers)
-        sentences.append(f"Layers were bands of depth: {layers}.")
-    if any(measure.name.endswith(NORMALISED) for measure in tables.measures):
-        sentences.append(
-            f"Intensities were divided by the mean of the {regions.control_group} animals in the "
-            "same staining batch."
-        )
-    if any(net.is_resolved for net in tables.described):
-        sentences += mesh.mesh_methods(tables.nets)
-        sentences.append(
-            f"In crops of up to {number(s.crop_um)} µm at {number(s.working_pixel_um)} µm a pixel, "
-            f"difference-of-Gaussians keypoints (peak threshold {s.peak:g}, edge threshold "
-            f"{s.edge:g}) were described by histograms of nearest distances (HND; {s.neighbours} "
-            f"neighbours, {s.bins} bins up to {number(s.reach_px * s.working_pixel_um)} µm), "
-            f"{'divided by their sum' if s.normalise else 'as raw counts'}."
-        )
-    if tables.clustering:
-        patterns = counted(tables.clustering.count, "pattern")
-        sentences.append(
-            f"Each net was given the nearest of {patterns} fitted to another cohort."
-            if s.vocabulary
-            else f"Nets were sorted into {patterns} by k-means."
-        )
-    return sentences
-
-
-def column_of(table: pd.DataFrame, name: str) -> str:
-    """The name that a lab's column has in the table."""
-    return name + LAB_SUFFIX if name + LAB_SUFFIX in table else name
-
-
-def with_columns(table: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
-    """A lab's column that is named like one of ours is kept, with a suffix."""
-    return table.rename(columns={name: name + LAB_SUFFIX for name in ours.columns}).join(ours)
 
 
 def _marks_of(
@@ -371,7 +293,7 @@ def _counts(region: Region, marks: dict[_Key, _Marks]) -> _Row:
         if not own.is_whole:
             continue
         is_net, suffix, held = role is Role.PRIMARY, SUFFIXES[basis], own.within(region)
-        row[f"{_NOUNS[role]}s_{suffix}"] = count = int(held.sum())
+        row[f"{NOUNS[role]}s_{suffix}"] = count = int(held.sum())
         if region.area_mm2:
             row[f"{'cells_' * (not is_net)}per_mm2_{suffix}"] = count / region.area_mm2
         if own.has_partner is not None and count:
@@ -382,7 +304,7 @@ def _counts(region: Region, marks: dict[_Key, _Marks]) -> _Row:
 
 def _count_table(rows: Sequence[tuple[Image, _Row]], more: Sequence[str] = ()) -> pd.DataFrame:
     numbers = ["area_mm2", *_COUNT_COLUMNS, *more]
-    whole = [f"{noun}s_{suffix}" for noun in _NOUNS.values() for suffix in SUFFIXES.values()]
+    whole = [f"{noun}s_{suffix}" for noun in NOUNS.values() for suffix in SUFFIXES.values()]
     kinds = {name: "Int64" if name in whole else "float" for name in numbers}
     return table_of(rows, (*_PLACE_COLUMNS, *numbers)).astype(kinds)
 
@@ -411,7 +333,7 @@ def _region_table(
                 shares = np.array([each["wfa_mean"] for each in nets.rows]) / 255
                 row[f"energy_{suffix}"] = shares[nets.within(region)].sum() / region.area_mm2
         rows.append((layout.image, row))
-    return _count_table(rows, [*(f"energy_{suffix}" for suffix in SUFFIXES.values()), *_OF_TISSUE])
+    return _count_table(rows, [*(f"energy_{suffix}" for suffix in SUFFIXES.values()), *OF_TISSUE])
 
 
 def _depth_table(
@@ -454,107 +376,12 @@ def _point_table(study: Study, key: _Key, marks: dict[int, _Marks]) -> pd.DataFr
     return table.astype({name: kind for name, kind in kinds.items() if name in columns})
 
 
-def _pattern_shares(nets: pd.DataFrame, clustering: Clustering | None) -> pd.DataFrame:
-    """1 where a net has that pattern, else 0, so that an animal's mean is its share."""
-    patterns = range(1, clustering.count + 1) if clustering else ()
-    shares = {f"pattern_{n}_share": (nets["pattern"] == n).astype(float) for n in patterns}
-    return pd.DataFrame(shares, index=nets.index)
-
-
-def _measures(
-    points: dict[_Key, pd.DataFrame],
-    complete: Collection[str],
-    regions: pd.DataFrame,
-    clustering: Clustering | None,
-) -> Iterator[Measure]:
-    strata = ("region",) if len(regions) else ()
-
-    def measure(name: str, *details: Any, **more: Any) -> Iterator[Measure]:
-        made = replace(Measure(name, *details, **more), strata=strata, is_primary=name in _PRIMARY)
-        return iter([made] if len(made.measured) else [])
-
-    def in_each_region(table: pd.DataFrame) -> pd.DataFrame:
-        if not strata:
-            return table
-        rows = table.assign(region=table["regions"]).explode("region").dropna(subset="region")
-        return rows.drop(columns="regions").reset_index(drop=True)
-
-    for basis, suffix in SUFFIXES.items():
-        for name, label, column, count in _PER_REGION:
-            weight = f"{count}_{suffix}" if count else "area_mm2"
-            yield from measure(name, label, basis, "image", regions, f"{column}_{suffix}", weight)
-        for role, labels in _PER_POINT.items():
-            items = in_each_region(points[role, basis])
-            if basis is Basis.REVIEWED:  # What nobody saw is in the automatic measures.
-                items = items[~items["unreviewed"] | items["image"].isin(complete)]
-            if role is Role.CELL and strata:
-                has_net, value = items["has_net"], items["cell_intensity"]
-                items = items.assign(
-                    cell_intensity_with_net=value.where(has_net.fillna(False)),
-                    cell_intensity_without_net=value.mask(has_net.fillna(True)),
-                )
-            for name in filter(items.__contains__, labels):
-                yield from measure(name, labels[name], basis, _NOUNS[role], items, name)
-    for name, label in _OF_TISSUE.items():
-        yield from measure(name, label, Basis.AUTOMATIC, "image", regions, name, "area_mm2")
-
-    nets = points[Role.PRIMARY, Basis.REVIEWED]
-    shares = _pattern_shares(nets, clustering)
-    items = in_each_region(with_columns(nets, shares))
-    basis = Basis.AUTOMATIC if nets["unreviewed"].any() else Basis.REVIEWED
-    for name, label in mesh.LABELS.items():
-        yield from measure(name, label, basis, "net", items, name, family="Mesh")
-    yield from measure("keypoints", "Keypoints per net", basis, "net", items, "keypoints")
-    for pattern, name in enumerate(shares.columns, start=1):
-        details = f"Share of pattern {pattern}", basis, "net", items, name
-        yield from measure(name, *details, family="Pattern shares", is_share=True)
-
-
-def _relative_to_controls(
-    measures: Sequence[Measure], control: str | None, images: Sequence[Image]
-) -> tuple[dict[int, Measure], list[str]]:
-    """By place, those that staining changes, over the mean of their batch's control animals."""
-    if control is None:
-        return {}, []
-    if (name := column_named("batch", extra_columns(images))) is None:
-        return {}, ["Intensities are not normalised, as the table of animals has no batch column."]
-    relative, unmatched = {}, set()
-    for place, measure in enumerate(measures):
-        if measure.name in _DEPEND_ON_STAINING:
-            batch = column_of(measure.items, name)
-            animals = measure.means([*ANIMAL, batch]).reset_index()
-            means = animals[animals["group"] == control].groupby(batch)["value"].mean()
-            usable = means[(means > 0) & (means.index != "")]
-            unmatched |= set(animals[batch].fillna("")) - set(usable.index)
-            column = measure.value + NORMALISED
-            values = measure.items[measure.value] / measure.items[batch].map(usable).astype(float)
-            relative[place] = replace(
-                measure,
-                name=measure.name + NORMALISED,
-                label=f"{measure.label.split(' (')[0]} (relative to {control})",
-                items=measure.items.assign(**{column: values}),
-                value=column,
-            )
-    batches = some_of(natsorted(batch or "(blank)" for batch in unmatched))
-    warning = f"Without a measured {control} animal, these batches have no intensities: {batches}."
-    return relative, [warning] * bool(unmatched)
-
-
-def _column_name(measure: Measure) -> str:
-    """In the tables by region and by animal."""
-    if measure.item == "image":
-        return measure.value
-    plain = measure.name.removesuffix(NORMALISED)
-    has_bases = any(plain in labels for labels in _PER_POINT.values())
-    return plain + f"_{SUFFIXES[measure.basis]}" * has_bases + measure.name.removeprefix(plain)
-
-
 def _with_means(table: pd.DataFrame, measures: Sequence[Measure], keys: list[str]) -> pd.DataFrame:
     if table.empty:
         return table
     rows = pd.MultiIndex.from_frame(table[keys])
     means = {
-        _column_name(measure): measure.means(keys)["value"].reindex(rows).to_numpy()
+        column_name(measure): measure.means(keys)["value"].reindex(rows).to_numpy()
         for measure in measures
         if not (measure.item == "image" and measure.value in table)
     }
@@ -577,7 +404,7 @@ def _animal_table(
     images: Sequence[Image],
 ) -> pd.DataFrame:
     """Means over each animal's counted nets and, if the study has one main region, its measures."""
-    shares = _pattern_shares(nets, clustering)
+    shares = pattern_shares(nets, clustering)
     items = with_columns(nets, shares)
     brightness = [*intensity.COLUMNS[Role.PRIMARY], *nets.filter(regex=f"^{intensity.MEAN}")]
     brightness = [name for name in brightness if pd.api.types.is_float_dtype(nets[name])]
@@ -601,17 +428,6 @@ def _animal_table(
 
 def _distinct(values: pd.Series) -> str:
     return "; ".join(natsorted(filter(None, values.dropna().unique())))
-
-
-def _profiles(depths: pd.DataFrame) -> Iterator[Profile]:
-    for basis, suffix in SUFFIXES.items():
-        for name, label, column, _ in _PER_REGION[:2]:
-            value = f"{column}_{suffix}"
-            if depths[value].notna().any():
-                measure = Measure(
-                    name, label, basis, "image", depths, value, "area_mm2", ("region",)
-                )
-                yield Profile(measure, "depth_um", "Depth below the pial surface (µm)")
 
 
 def _review_warnings(study: Study, nets: pd.DataFrame) -> Iterator[str]:
