@@ -91,7 +91,13 @@ def _crop(study: Study, net: Mapping[Any, Any]) -> tuple[np.ndarray, float]:
     centre = None if study.kind is Kind.NETS else (net["y_px"], net["x_px"])
     (scale,) = full_scales(study, [image])
     crop = crop_net(
-        plane, centre, image.pixel_um, scale, working_um=image.pixel_um, crop_um=s.crop_um
+        plane,
+        centre,
+        image.pixel_um,
+        scale,
+        working_um=image.pixel_um,
+        crop_um=s.crop_um,
+        aspect=image.aspect,
     )
     return crop.pixels, image.pixel_um
 

@@ -114,7 +114,7 @@ def _frame(study: Study, nets: Sequence[Net]) -> np.ndarray:
     sizes_um = np.full((1, 2), settings.crop_um)
     if study.kind is Kind.NETS:
         sizes_um = np.array(
-            [np.multiply((n.image.height, n.image.width), n.image.pixel_um) for n in nets]
+            [np.multiply((n.image.height, n.image.width), n.image.voxel_um[1:]) for n in nets]
         )
     frame_um = np.maximum(sizes_um.min(axis=0), _SMALLEST_FRAME * np.median(sizes_um, axis=0))
     frame = np.maximum(1, np.round(frame_um / settings.working_pixel_um)).astype(int)
